@@ -1,0 +1,122 @@
+//! Builds a bot's crate, and finds the library that was built last.
+
+use std::env::consts::{DLL_EXTENSION, DLL_PREFIX};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::{env, fs};
+
+use cargo_metadata::diagnostic::DiagnosticLevel;
+use cargo_metadata::{Message, Metadata};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
+use tokio::process::ChildStdout;
+
+use crate::child::{Process, Tie};
+use crate::supervisor::{Context, Fault};
+
+/// An agent needs the first errors, and a long list would bury them.
+const DIAGNOSTIC_BYTES: usize = 12 << 10;
+
+pub struct Crate<'a> {
+    pub dir: &'a Path,
+    pub profile: &'a str,
+    pub context: &'a Context,
+}
+
+impl Crate<'_> {
+    /// Returns the library, or the compiler's errors.
+    pub async fn build(&self, settings: &[&str]) -> Result<PathBuf, Fault> {
+        let profile = format!("--profile={}", self.profile);
+        let (cargo, stdout) =
+            self.cargo(&[&["build", "--lib", "--message-format=json", &profile], settings].concat())?;
+        let name = &self.context.name;
+        self.context.progress.send_replace(format!("Building {name}"));
+        let manifest = self.dir.join("Cargo.toml").canonicalize().ok();
+        let (mut library, mut errors) = (None, String::new());
+        let mut lines = BufReader::new(stdout).lines();
+        while let Ok(Some(line)) = lines.next_line().await {
+            match serde_json::from_str(&line) {
+                Ok(Message::CompilerArtifact(artifact)) => {
+                    if !artifact.fresh && !artifact.target.is_custom_build() {
+                        self.context
+                            .progress
+                            .send_replace(format!("Building {name}: compiled {}", artifact.target.name));
+                    }
+                    if artifact.target.is_cdylib() && artifact.manifest_path.canonicalize().ok() == manifest {
+                        library = artifact.filenames.into_iter().find(|file| file.extension() == Some(DLL_EXTENSION));
+                    }
+                }
+                Ok(Message::CompilerMessage(said)) => {
+                    let rendered = said.message.rendered.unwrap_or(said.message.message);
+                    match said.message.level {
+                        DiagnosticLevel::Error | DiagnosticLevel::Ice if errors.len() < DIAGNOSTIC_BYTES => {
+                            errors += &rendered
+                        }
+                        _ => rendered.lines().for_each(|line| drop(self.context.log.push(line))),
+                    }
+                }
+                _ => {}
+            }
+        }
+        let outcome = cargo.outcome().await;
+        self.context.progress.send_if_modified(|step| {
+            step.clear();
+            false
+        });
+        let dir = self.dir.display();
+        match (outcome, library) {
+            (Ok(_), Some(library)) => Ok(library.into()),
+            (Ok(_), None) => Err(Fault::permanent(format!("{dir}/Cargo.toml: builds no plugin"))
+                .advising("Add [lib] with crate-type = [\"cdylib\"] to Cargo.toml, and restart.")),
+            (Err(ending), _) => {
+                let why = if errors.is_empty() { format!("cargo {ending}") } else { errors };
+                Err(Fault::permanent(format!("{dir} does not build:\n{}", why.trim_end()))
+                    .advising("Fix the build errors in the message, and restart. A bot that was running still serves its old code."))
+            }
+        }
+    }
+
+    /// Where cargo puts the library, if it is there. This takes cargo a moment, but builds nothing.
+    pub async fn locate(&self) -> Option<PathBuf> {
+        let (cargo, mut stdout) = self.cargo(&["metadata", "--no-deps", "--format-version=1"]).ok()?;
+        let mut json = Vec::new();
+        stdout.read_to_end(&mut json).await.ok()?;
+        cargo.outcome().await.ok()?;
+        let metadata: Metadata = serde_json::from_slice(&json).ok()?;
+        let manifest = self.dir.join("Cargo.toml").canonicalize().ok();
+        let package = metadata.packages.iter().find(|package| package.manifest_path.canonicalize().ok() == manifest)?;
+        let target = package.targets.iter().find(|target| target.is_cdylib())?;
+        let folder = if self.profile == "dev" { "debug" } else { self.profile };
+        let library =
+            metadata.target_directory.join(folder).join(format!("{DLL_PREFIX}{}.{DLL_EXTENSION}", target.name));
+        library.is_file().then(|| library.into())
+    }
+
+    fn cargo(&self, arguments: &[&str]) -> Result<(Process, ChildStdout), Fault> {
+        // Desktop apps start their servers with a PATH that lacks the user's own folders.
+        let by_rustup = || env::home_dir().map(|home| home.join(".cargo/bin/cargo")).filter(|cargo| cargo.is_file());
+        let mut command = Command::new(which::which("cargo").ok().or_else(by_rustup).unwrap_or("cargo".into()));
+        command.args(arguments).arg("--color=never").current_dir(self.dir).stdin(Stdio::null());
+        let (process, _, stdout) = Process::spawn(command, Tie::Signal, &self.context.log).map_err(|error| {
+            Fault::permanent(format!("{}/Cargo.toml: cannot run cargo: {error}", self.dir.display()))
+                .advising("Install Rust, or use a bot that `bothost pack` has built.")
+        })?;
+        Ok((process, stdout))
+    }
+}
+
+/// A file that remembers a crate's library, so that a start need not run cargo at all.
+pub struct Note(pub PathBuf);
+
+impl Note {
+    pub fn read(&self, of: &Crate) -> Option<PathBuf> {
+        let (dir, profile, library): (PathBuf, String, PathBuf) =
+            serde_json::from_slice(&fs::read(&self.0).ok()?).ok()?;
+        (dir == of.dir && profile == of.profile && library.is_file()).then_some(library)
+    }
+
+    /// Without the note the next start asks cargo, so a failure here costs only time.
+    pub fn write(&self, of: &Crate, library: &Path) {
+        let _ = self.0.parent().map(fs::create_dir_all);
+        let _ = serde_json::to_vec(&(of.dir, of.profile, library)).map(|json| fs::write(&self.0, json));
+    }
+}

@@ -1,0 +1,184 @@
+//! A bot's manifest as tools, and a call of one as a request to the bot.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use bothost_plugin::Failure;
+use bothost_plugin::wire::{ActionInfo, Manifest};
+use rmcp::model::{JsonObject, Prompt, Tool, ToolAnnotations};
+use serde_json::Value;
+
+use crate::supervisor::{Offer, OfferedPrompt, OfferedTool};
+use crate::tools::arguments::Checker;
+use crate::tools::{names, schema};
+
+const DESCRIPTION_CHARS: usize = 1000;
+/// The arguments that may repeat a tool's name.
+const NAMING: [&str; 2] = ["behavior", "action"];
+
+pub struct Catalog {
+    bot: String,
+    behaviors: Vec<String>,
+    actions: Vec<Action>,
+    by_key: HashMap<String, usize>,
+}
+
+struct Action {
+    /// Without its description and schemas, which the offer has.
+    info: ActionInfo,
+    checker: Checker,
+    /// Which of [`NAMING`] are the action's own fields.
+    owns: [bool; 2],
+}
+
+/// `a_b` + `c` and `a` + `b_c` want the same tool name, and must still be told apart.
+fn key(behavior: Option<&str>, action: &str) -> String {
+    format!("{}/{action}", behavior.unwrap_or_default())
+}
+
+impl Catalog {
+    pub fn new(bot: &str, manifest: Manifest) -> (Self, Offer) {
+        let behaviors: Vec<_> = manifest.behaviors.iter().map(|behavior| behavior.name.clone()).collect();
+        let mut offer = Offer { behaviors: behaviors.clone(), warnings: manifest.warnings, ..Offer::default() };
+        let mut catalog = Self { bot: bot.into(), behaviors, actions: Vec::new(), by_key: HashMap::new() };
+        // A folder bot's actions all have the same schema, which is then rewritten and held once.
+        let mut listed: Vec<(JsonObject, Arc<JsonObject>)> = Vec::new();
+        for mut info in manifest.actions {
+            let input = std::mem::take(&mut info.input_schema);
+            let known =
+                listed.iter().rev().take(4).find(|(original, _)| *original == input).map(|(_, shown)| shown.clone());
+            let shown = known.unwrap_or_else(|| {
+                let shown = Arc::new(schema::terse(schema::for_input(&input)));
+                listed.push((input.clone(), shown.clone()));
+                shown
+            });
+            let owns = NAMING.map(|field| shown["properties"].get(field).is_some());
+            let key = key(info.behavior.as_deref(), &info.name);
+            let essential = info.navigation && info.behavior.is_none();
+            offer.tools.push(Arc::new(OfferedTool { key: key.clone(), tool: tool(bot, &mut info, shown), essential }));
+            catalog.by_key.insert(key, catalog.actions.len());
+            catalog.actions.push(Action { info, checker: Checker::new(input), owns });
+        }
+        for behavior in manifest.behaviors {
+            let Some(action) = behavior.prompt else { continue };
+            let description = Some(behavior.description).filter(|text| !text.is_empty());
+            let description = description.unwrap_or_else(|| format!("Work through {} with {bot}", behavior.name));
+            let prompt = Prompt::new(format!("{bot}_{}", behavior.name), Some(description), None);
+            offer.prompts.push(Arc::new(OfferedPrompt { key: key(Some(&behavior.name), &action), prompt }));
+        }
+        (catalog, offer)
+    }
+
+    /// The action with this key and its checked arguments. Any other key is taken as the part of an
+    /// unknown tool's name after the bot's, and explained.
+    pub fn resolve(&self, key: &str, mut arguments: JsonObject) -> Result<(&ActionInfo, JsonObject), Failure> {
+        let Some(action) = self.by_key.get(key).map(|&index| &self.actions[index]) else {
+            return Err(self.explain(&key.trim_start_matches('/').replace('/', "_"), &arguments));
+        };
+        let named = [action.info.behavior.as_deref(), Some(&action.info.name)];
+        for ((field, named), owned) in NAMING.into_iter().zip(named).zip(action.owns) {
+            let Some(named) = named.filter(|_| !owned && action.info.behavior.is_some()) else { continue };
+            match arguments.shift_remove(field) {
+                Some(given) if given != named && given != "" && !given.is_null() => {
+                    let message = format!(
+                        "{field} is {given}, but this tool's {field} is \"{named}\"; call the tool that you mean"
+                    );
+                    return Err(Failure::new("Invalid arguments", message));
+                }
+                _ => {}
+            }
+        }
+        Ok((&action.info, action.checker.check(arguments)?))
+    }
+
+    fn actions_of(&self, behavior: Option<&str>) -> impl Iterator<Item = &str> {
+        let all =
+            self.actions.iter().map(|action| &action.info).filter(|info| !info.navigation && info.behavior.is_some());
+        all.filter(move |info| behavior.is_none() || info.behavior.as_deref() == behavior)
+            .map(|info| info.name.as_str())
+    }
+
+    fn explain(&self, rest: &str, arguments: &JsonObject) -> Failure {
+        let [behavior, action] = NAMING.map(|field| arguments.get(field).and_then(Value::as_str));
+        let (behavior, action) =
+            split(rest, (behavior, action), &self.behaviors, self.actions_of(None).chain(["tool"]));
+        match self.behaviors.iter().find(|known| names::clean(known) == names::clean(behavior)) {
+            Some(known) => {
+                Failure::new("Invalid action requested", format!("Action {action} not found in base actions"))
+                    .detail("available", Vec::from_iter(self.actions_of(Some(known))))
+            }
+            None => {
+                Failure::new("Invalid behavior requested", format!("Behavior {behavior} not found in {}", self.bot))
+                    .detail("available", &self.behaviors)
+            }
+        }
+    }
+}
+
+/// Splits `{behavior}_{action}`, of which at least one is unknown: by the arguments if they fit, else by
+/// the longest known behavior, else by the longest known action, else at the first `_`.
+fn split<'a>(
+    rest: &'a str,
+    given: (Option<&str>, Option<&str>),
+    behaviors: &[String],
+    actions: impl Iterator<Item = &'a str>,
+) -> (&'a str, &'a str) {
+    let at = |index: usize| (&rest[..index], &rest[index + 1..]);
+    let by_behavior = |name: &str| {
+        rest.strip_prefix(&names::clean(name))?.strip_prefix('_').map(|after| rest.len() - after.len() - 1)
+    };
+    let by_action = |name: &str| rest.strip_suffix(&names::clean(name))?.strip_suffix('_').map(str::len);
+    (given.0.and_then(by_behavior).or(given.1.and_then(by_action)))
+        .or_else(|| behaviors.iter().filter_map(|name| by_behavior(name)).max())
+        .or_else(|| actions.filter_map(by_action).min())
+        .or_else(|| rest.find('_'))
+        .map_or((rest, ""), at)
+}
+
+fn tool(bot: &str, info: &mut ActionInfo, input: Arc<JsonObject>) -> Tool {
+    let mut description = std::mem::take(&mut info.description);
+    let mut separator = " Triggers: ";
+    for trigger in std::mem::take(&mut info.triggers) {
+        // A pattern is given whole or not at all.
+        if description.chars().count() + separator.len() + trigger.chars().count() <= DESCRIPTION_CHARS {
+            description.extend([std::mem::replace(&mut separator, ", "), &trigger]);
+        }
+    }
+    let description: String = description.trim_start().chars().take(DESCRIPTION_CHARS).collect();
+    let mut tool = Tool::new(format!("{bot}_{}", info.local_name()), description, input);
+    tool.output_schema = info.output_schema.take().map(|output| Arc::new(schema::cleaned(&output)));
+    let mut hints = ToolAnnotations::default();
+    hints.read_only_hint = Some(info.read_only);
+    hints.destructive_hint = Some(info.destructive);
+    hints.idempotent_hint = Some(info.idempotent || info.read_only);
+    tool.annotations = Some(hints);
+    tool
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_unknown_name_is_split_by_arguments_then_behavior_then_action() {
+        let behaviors = ["shape".to_owned(), "shape_up".to_owned()];
+        let split = |rest, given| split(rest, given, &behaviors, ["context", "gather_context"].into_iter());
+        assert_eq!(split("shape_up_no_such", (None, None)), ("shape_up", "no_such"));
+        assert_eq!(split("shape_up_no_such", (Some("shape"), None)), ("shape", "up_no_such"));
+        assert_eq!(split("no_such_gather_context", (None, None)), ("no_such", "gather_context"));
+        assert_eq!(split("a_b_c_d", (None, Some("c_d"))), ("a_b", "c_d"));
+        assert_eq!(split("a_b_c", (Some("unrelated"), None)), ("a", "b_c"));
+    }
+
+    #[test]
+    fn any_name_splits_into_its_own_two_halves() {
+        let mut random = fastrand::Rng::with_seed(5);
+        let mut word =
+            |most| (0..random.usize(..most)).filter_map(|_| random.choice(['a', 'b', '_', 'é'])).collect::<String>();
+        for _ in 0..20_000 {
+            let (rest, given, known, action) = (word(9), word(3), [word(3), word(4)], word(3));
+            let (left, right) = split(&rest, (Some(&given), Some(&given)), &known, [action.as_str()].into_iter());
+            assert!(format!("{left}_{right}") == rest || left == rest && !rest.contains('_'), "{rest}");
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! What makes a folder a bot, and where its code comes from.
+
+use std::env::consts::DLL_EXTENSION;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use std::{fs, io};
+
+use bothost_base_bot::{config_file, files};
+use serde_json::{Map, Value};
+
+use crate::limits;
+
+pub enum Code {
+    Crate(PathBuf),
+    Library(PathBuf),
+    BuiltIn,
+}
+
+/// A bot's folder as it is on disk now.
+pub struct BotFolder {
+    pub config_file: Option<PathBuf>,
+    pub config: Map<String, Value>,
+    pub code: Code,
+    pub profile: String,
+    pub timeout: Duration,
+}
+
+/// The bots in a bots folder, by name.
+pub fn find(bots_dir: &Path) -> io::Result<Vec<(String, PathBuf)>> {
+    let named =
+        fs::read_dir(bots_dir)?.flatten().map(|entry| (entry.file_name().to_string_lossy().into_owned(), entry.path()));
+    Ok(named.filter(|(name, dir)| !name.starts_with(['.', '_']) && is_bot(dir)).collect())
+}
+
+fn is_bot(dir: &Path) -> bool {
+    config_file(dir).is_some() || dir.join("Cargo.toml").is_file() || !libraries(dir).is_empty()
+}
+
+pub fn libraries(dir: &Path) -> Vec<PathBuf> {
+    let paths = fs::read_dir(dir).into_iter().flatten().flatten();
+    let paths = paths.filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b".")).map(|entry| entry.path());
+    let mut found: Vec<_> =
+        paths.filter(|path| path.extension().is_some_and(|end| end.eq_ignore_ascii_case(DLL_EXTENSION))).collect();
+    found.sort();
+    found
+}
+
+impl BotFolder {
+    pub fn read(dir: &Path) -> Result<Self, String> {
+        let config_file = config_file(dir);
+        let config: Map<String, Value> = config_file.as_deref().map(files::read_as).transpose()?.unwrap_or_default();
+        let in_config = |why: String| format!("{}: {why}", config_file.as_deref().unwrap_or(dir).display());
+        let text = |key: &str| match config.get(key) {
+            None | Some(Value::Null) => Ok(None),
+            Some(Value::String(text)) => Ok(Some(text.as_str())),
+            Some(_) => Err(in_config(format!("\"{key}\" must be a string"))),
+        };
+        let code = match (text("plugin")?.map(|plugin| dir.join(plugin)), libraries(dir).as_slice()) {
+            (Some(plugin), _) => match plugin.canonicalize() {
+                Ok(found) if found.is_file() => Code::Library(found),
+                Ok(found) if found.join("Cargo.toml").is_file() => Code::Crate(found),
+                Ok(_) => {
+                    return Err(in_config(format!("the \"plugin\" folder {} has no Cargo.toml", plugin.display())));
+                }
+                Err(error) => {
+                    return Err(in_config(format!("the \"plugin\" {} is missing: {error}", plugin.display())));
+                }
+            },
+            (None, _) if dir.join("Cargo.toml").is_file() => Code::Crate(dir.into()),
+            (None, [library]) => Code::Library(library.clone()),
+            (None, [_, _, ..]) => {
+                return Err(format!(
+                    "{}: holds several libraries; name one as \"plugin\" in bot_config.json",
+                    dir.display()
+                ));
+            }
+            (None, []) if config_file.is_some() => Code::BuiltIn,
+            (None, []) => {
+                return Err(format!("{}: is missing, or has no bot_config.json, Cargo.toml or library", dir.display()));
+            }
+        };
+        let profile = text("profile")?.unwrap_or("dev").to_owned();
+        let timeout = limits::seconds("timeout_s", config.get("timeout_s"), limits::SILENCE).map_err(in_config)?;
+        Ok(Self { config_file, config, code, profile, timeout })
+    }
+}

@@ -1,0 +1,111 @@
+//! Runs calls side by side. The thread that reads a call also runs it, while another takes over the
+//! reading, so no call waits for a thread to wake.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::{Read, Write};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::thread::{self, Scope};
+
+use bothost_plugin::abi::Instance;
+use bothost_plugin::wire::{Answer, Event, Head};
+use serde_json::json;
+
+use crate::bots::link::{self, Frame, Kind};
+use crate::limits;
+use crate::lock::Lock;
+
+/// As much as a main thread has. Only what is used takes memory.
+const STACK_BYTES: usize = 8 << 20;
+/// More idle threads than this exit.
+const SPARE_THREADS: usize = 8;
+
+/// Whether each running call is cancelled.
+#[derive(Default)]
+pub struct Running(Lock<HashMap<u64, Arc<AtomicBool>>>);
+
+impl Running {
+    pub fn cancel_all(&self) {
+        self.0.lock().values().for_each(|cancelled| cancelled.store(true, SeqCst));
+    }
+}
+
+pub struct Workers<'a, R> {
+    bot: &'a Instance,
+    /// None once the link has ended.
+    input: Lock<Option<R>>,
+    output: Lock<File>,
+    running: &'a Running,
+    idle: AtomicUsize,
+}
+
+impl<'a, R: Read + Send> Workers<'a, R> {
+    pub fn new(bot: &'a Instance, input: R, output: File, running: &'a Running) -> Self {
+        Self { bot, input: Lock::new(Some(input)), output: Lock::new(output), running, idle: AtomicUsize::new(1) }
+    }
+
+    /// Returns when the link has ended and every call is answered.
+    pub fn serve(&self) {
+        thread::scope(|scope| self.work(scope));
+    }
+
+    fn work<'s>(&'s self, scope: &'s Scope<'s, '_>) {
+        while let Some((call, cancelled)) = self.next_call() {
+            if self.idle.fetch_sub(1, SeqCst) == 1 {
+                self.idle.fetch_add(1, SeqCst);
+                let thread = thread::Builder::new().name("action".into()).stack_size(STACK_BYTES);
+                // With no thread to spare, later calls wait for this one.
+                if thread.spawn_scoped(scope, || self.work(scope)).is_err() {
+                    self.idle.fetch_sub(1, SeqCst);
+                }
+            }
+            self.run(&call, &cancelled);
+            if self.idle.fetch_update(SeqCst, SeqCst, |idle| (idle < SPARE_THREADS).then_some(idle + 1)).is_err() {
+                return;
+            }
+        }
+    }
+
+    fn next_call(&self) -> Option<(Frame, Arc<AtomicBool>)> {
+        let mut input = self.input.lock();
+        loop {
+            let Ok(frame) = link::read(input.as_mut()?) else {
+                *input = None;
+                return None;
+            };
+            let mut running = self.running.0.lock();
+            match frame.kind {
+                Kind::Call => {
+                    let cancelled = running.entry(frame.id).or_default().clone();
+                    return Some((frame, cancelled));
+                }
+                Kind::Cancel => running.get(&frame.id).into_iter().for_each(|cancelled| cancelled.store(true, SeqCst)),
+                _ => {}
+            }
+        }
+    }
+
+    fn run(&self, call: &Frame, cancelled: &AtomicBool) {
+        let reply = self.bot.invoke(&call.body, &|event| {
+            if !matches!(serde_json::from_str(event), Ok(Event::Poll)) {
+                self.send(link::encode(Kind::Event, call.id, "", event));
+            }
+            Answer::new(cancelled.load(SeqCst))
+        });
+        self.running.0.lock().remove(&call.id);
+        self.send(link::encode(Kind::Reply, call.id, &reply.head, &reply.body).or_else(|| {
+            link::encode(
+                Kind::Reply,
+                call.id,
+                &json!(Head::Error).to_string(),
+                &json!(limits::too_large("result")).to_string(),
+            )
+        }));
+    }
+
+    fn send(&self, frame: Option<Vec<u8>>) {
+        // If the front has gone, so will this process.
+        let _ = frame.map(|frame| self.output.lock().write_all(&frame));
+    }
+}

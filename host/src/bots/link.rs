@@ -1,0 +1,129 @@
+//! The frames between the front and a host process. They mirror the plugin ABI, and both ends are the
+//! same program, so the format may change freely.
+//!
+//! A frame is a kind (1 byte), a call id (8), two lengths (4 each), and then a head and a body of those
+//! lengths. The body travels as it is: long text is never escaped on the way.
+
+use std::io::{self, Read};
+use std::path::PathBuf;
+
+use bothost_plugin::Setup;
+use serde::{Deserialize, Serialize};
+use tokio::io::{AsyncRead, AsyncReadExt};
+
+use crate::limits::MESSAGE_BYTES;
+
+const PREFIX_BYTES: usize = 17;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kind {
+    /// To the host, once: a [`Load`].
+    Load,
+    /// To the host: a request.
+    Call,
+    Cancel,
+    /// To the front, once: the manifest.
+    Ready,
+    /// To the front, in place of `Ready`: the body says why. The head is empty if the bot itself refused.
+    Refused,
+    /// To the front: an event of a call.
+    Event,
+    /// To the front: a call's head and body.
+    Reply,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Load {
+    pub setup: Setup,
+    /// The staged library, or none for the built-in bot.
+    pub library: Option<PathBuf>,
+    /// What the host deletes when it exits, in case the front cannot.
+    pub run_files: Vec<PathBuf>,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Frame {
+    pub kind: Kind,
+    pub id: u64,
+    pub head: String,
+    pub body: String,
+}
+
+/// None if the frame would be over the limit.
+pub fn encode(kind: Kind, id: u64, head: &str, body: &str) -> Option<Vec<u8>> {
+    let lengths = [head.len() as u32, body.len() as u32].map(u32::to_le_bytes);
+    (head.len() + body.len() <= MESSAGE_BYTES).then(|| {
+        [&[kind as u8][..], &id.to_le_bytes(), &lengths[0], &lengths[1], head.as_bytes(), body.as_bytes()].concat()
+    })
+}
+
+struct Unread {
+    kind: Kind,
+    id: u64,
+    head: Vec<u8>,
+    body: Vec<u8>,
+}
+
+impl Unread {
+    fn new(prefix: [u8; PREFIX_BYTES]) -> io::Result<Self> {
+        let number = |bytes: &[u8]| bytes.iter().rfold(0, |sum, &byte| sum << 8 | u64::from(byte));
+        let (head, body) = (number(&prefix[9..13]), number(&prefix[13..]));
+        let kinds = [Kind::Load, Kind::Call, Kind::Cancel, Kind::Ready, Kind::Refused, Kind::Event, Kind::Reply];
+        let kind =
+            kinds.into_iter().find(|&kind| kind as u8 == prefix[0]).filter(|_| head + body <= MESSAGE_BYTES as u64);
+        let kind = kind.ok_or(io::ErrorKind::InvalidData)?;
+        Ok(Self { kind, id: number(&prefix[1..9]), head: vec![0; head as usize], body: vec![0; body as usize] })
+    }
+
+    fn finish(self) -> io::Result<Frame> {
+        let text = |bytes| String::from_utf8(bytes).map_err(|_| io::ErrorKind::InvalidData);
+        Ok(Frame { kind: self.kind, id: self.id, head: text(self.head)?, body: text(self.body)? })
+    }
+}
+
+pub fn read(input: &mut impl Read) -> io::Result<Frame> {
+    let mut prefix = [0; PREFIX_BYTES];
+    input.read_exact(&mut prefix)?;
+    let mut frame = Unread::new(prefix)?;
+    input.read_exact(&mut frame.head)?;
+    input.read_exact(&mut frame.body)?;
+    frame.finish()
+}
+
+pub async fn read_async(input: &mut (impl AsyncRead + Unpin)) -> io::Result<Frame> {
+    let mut prefix = [0; PREFIX_BYTES];
+    input.read_exact(&mut prefix).await?;
+    let mut frame = Unread::new(prefix)?;
+    input.read_exact(&mut frame.head).await?;
+    input.read_exact(&mut frame.body).await?;
+    frame.finish()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_frame_comes_back_whole_and_a_damaged_one_is_an_error_or_what_its_bytes_say() {
+        let mut random = fastrand::Rng::with_seed(4);
+        for _ in 0..5000 {
+            let mut text = || (0..random.usize(..20)).map(|_| random.char(..)).collect::<String>();
+            let (head, body) = (text(), text());
+            let frame = Frame { kind: Kind::Reply, id: random.u64(..), head, body };
+            let mut bytes = encode(frame.kind, frame.id, &frame.head, &frame.body).unwrap();
+            assert_eq!(read(&mut &bytes[..]).unwrap(), frame);
+            assert!(read(&mut &bytes[..random.usize(..bytes.len())]).is_err());
+            let at = random.usize(..bytes.len());
+            bytes[at] = random.u8(..);
+            if let Ok(other) = read(&mut &bytes[..]) {
+                assert!(bytes.starts_with(&encode(other.kind, other.id, &other.head, &other.body).unwrap()));
+            }
+        }
+    }
+
+    #[test]
+    fn a_length_past_the_limit_is_refused_before_anything_is_allocated() {
+        let prefix = [[Kind::Reply as u8].as_slice(), &[0xff; 16]].concat();
+        assert_eq!(read(&mut &prefix[..]).unwrap_err().kind(), io::ErrorKind::InvalidData);
+    }
+}

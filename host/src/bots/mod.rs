@@ -1,0 +1,14 @@
+//! Bots: found in a folder, built, started in a host process, and called over the link.
+
+mod caches;
+pub mod cargo;
+mod catalog;
+mod connection;
+mod connector;
+pub mod folder;
+pub mod host;
+mod link;
+mod runs;
+mod snapshot;
+
+pub use connector::{BotConnector, Freshness};

@@ -1,0 +1,76 @@
+//! The command line.
+
+mod arguments;
+mod call;
+mod check;
+mod client_config;
+mod draft;
+mod list;
+mod new;
+mod pack;
+mod serve;
+mod terminal;
+
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use clap::{CommandFactory, Parser};
+use tracing::Level;
+
+use crate::bots::{self, Freshness};
+use crate::hub::{Hub, Options};
+use crate::platform;
+use arguments::{Cli, Command, Places};
+
+pub fn run() -> anyhow::Result<ExitCode> {
+    match Cli::parse().command {
+        Command::Host { .. } => bots::host::run(),
+        Command::Serve(serve) => on_runtime(Level::INFO, serve::run(serve)),
+        Command::List { json, places } => {
+            privately(&places, Freshness::LastBuilt, async |hub| list::run(hub, json).await)
+        }
+        Command::Call { tool, arguments, places } => {
+            let arguments = call::parse_arguments(arguments.as_deref())?;
+            privately(&places, Freshness::UpToDate, async |hub| call::run(hub, &tool, arguments).await)
+        }
+        Command::Check { places } => privately(&places, Freshness::Checked, check::run),
+        Command::Pack { name, out, places } => {
+            privately(&places, Freshness::LastBuilt, async |hub| pack::run(hub, &name, &out).await)
+        }
+        Command::New { name, folder, places } => new::run(&name, folder, &places),
+        Command::Config { client, places } => client_config::run(client, &places),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "bothost", &mut script);
+            terminal::print(&String::from_utf8_lossy(&script));
+            Ok(ExitCode::SUCCESS)
+        }
+    }
+}
+
+/// Runs a command on a hub of its own, and stops whatever it started.
+fn privately(
+    places: &Places,
+    freshness: Freshness,
+    command: impl AsyncFnOnce(&Arc<Hub>) -> anyhow::Result<ExitCode>,
+) -> anyhow::Result<ExitCode> {
+    let options = Options { freshness, is_private: true, ..places.options()? };
+    on_runtime(Level::ERROR, async {
+        let interrupted = platform::asked_to_exit()?;
+        let hub = Hub::new(options);
+        let outcome =
+            tokio::select! { outcome = command(&hub) => outcome, () = interrupted => Ok(ExitCode::from(130)) };
+        hub.shut_down().await;
+        outcome
+    })
+}
+
+/// One thread: a call is a few system calls, and handing it between threads would cost more than that.
+fn on_runtime(log_level: Level, work: impl Future<Output = anyhow::Result<ExitCode>>) -> anyhow::Result<ExitCode> {
+    let _logging = terminal::log_to_stderr(log_level);
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(8).build()?;
+    let outcome = runtime.block_on(work);
+    // Dropping the tasks kills any child that is left. A read of a terminal cannot be waited for.
+    runtime.shutdown_timeout(std::time::Duration::from_millis(100));
+    outcome
+}

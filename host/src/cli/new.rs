@@ -1,0 +1,87 @@
+//! `bothost new`.
+
+use std::fs;
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::{Context, bail, ensure};
+
+use super::arguments::Places;
+use super::terminal;
+use crate::servers::config;
+
+/// Each version has its own, so that unpacking never touches what an older bot builds against.
+const SDK: &str = concat!(".sdk/", env!("CARGO_PKG_VERSION"));
+const LONGEST_NAME: usize = 64;
+
+pub fn run(name: &str, is_folder: bool, places: &Places) -> anyhow::Result<ExitCode> {
+    let is_word = name.starts_with(|c: char| c.is_ascii_alphabetic())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
+    ensure!(
+        is_word && name.len() <= LONGEST_NAME,
+        "\"{name}\" is not a valid name: use up to {LONGEST_NAME} letters, digits, _ and -, starting with a letter"
+    );
+    ensure!(name != "base_bot", "the name base_bot is kept for the base actions that bots share");
+    let options = places.options()?;
+    let (project, sources) = (&options.project, &options.sources);
+    let bots_dir = sources.bots_dirs.first().cloned().unwrap_or_else(|| project.join("bots"));
+    if let Some(taken) =
+        sources.bots_dirs(project).iter().map(|dir| dir.join(name)).find(|dir| dir.symlink_metadata().is_ok())
+    {
+        bail!("{} already exists; choose another name", taken.display());
+    }
+    for file in sources.config_files(project) {
+        let is_taken = config::read(&file, project).is_ok_and(|entries| entries.iter().any(|entry| entry.name == name));
+        ensure!(!is_taken, "a server named {name} already exists in {}; choose another name", file.display());
+    }
+
+    let dir = bots_dir.join(name);
+    let next = if is_folder {
+        let config = "{\n  \"description\": \"Greets people\",\n  \"behaviors\": [\"greet\"]\n}\n";
+        create(
+            &dir,
+            [
+                ("bot_config.json".into(), config),
+                ("behaviors/greet/behavior.json".into(), include_str!("templates/behavior.json.in")),
+            ],
+        )?;
+        format!("Edit behaviors/greet/behavior.json in it, and try it:\n  bothost call {name}_tool")
+    } else {
+        if !bots_dir.join(SDK).exists() {
+            let under =
+                |folder: &'static str| move |&(path, text): &(&str, &'static str)| (format!("{folder}/{path}"), text);
+            let files = bothost_plugin::SOURCE.iter().map(under("plugin-api"));
+            create(&bots_dir.join(SDK), files.chain(bothost_base_bot::SOURCE.iter().map(under("plugins/base_bot"))))?;
+        }
+        // The suffix keeps a bot named `test`, `serde` or `match` from clashing with those.
+        let package = format!("{}_bot", name.to_lowercase().replace('-', "_").trim_end_matches("_bot"));
+        let manifest = include_str!("templates/Cargo.toml.in").replace("@CRATE@", &package).replace("@SDK@", SDK);
+        create(
+            &dir,
+            [
+                ("Cargo.toml", &*manifest),
+                ("src/lib.rs", include_str!("templates/lib.rs.in")),
+                (".gitignore", "/target\n"),
+            ]
+            .map(|(path, text)| (path.into(), text)),
+        )?;
+        format!("Edit src/lib.rs in it, and try it:\n  bothost call {name}_greet_hello '{{\"name\": \"Ada\"}}'")
+    };
+    terminal::print(&format!(
+        "Created {}\n{next}\nIn a chat that is connected, {name}_restart_server loads it.",
+        dir.display()
+    ));
+    Ok(ExitCode::SUCCESS)
+}
+
+fn create<'a>(dir: &Path, files: impl IntoIterator<Item = (String, &'a str)>) -> anyhow::Result<()> {
+    super::draft::create_whole(dir, |draft| {
+        for (path, text) in files {
+            let path = draft.join(path);
+            path.parent().map(fs::create_dir_all).transpose()?;
+            fs::write(&path, text)?;
+        }
+        Ok(())
+    })
+    .with_context(|| format!("cannot create {}", dir.display()))
+}

@@ -1,0 +1,105 @@
+//! `bothost pack`.
+
+use std::any::Any;
+use std::fs;
+use std::path::{self, Path};
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::{Context, anyhow, ensure};
+use serde_json::Value;
+use walkdir::WalkDir;
+
+use super::{draft, terminal};
+use crate::bots::BotConnector;
+use crate::bots::cargo::Crate;
+use crate::bots::folder::{self, BotFolder, Code};
+use crate::hub::Hub;
+
+const CRATE_FILES: [&str; 8] =
+    ["Cargo.toml", "Cargo.lock", "build.rs", "src", "target", "tests", "benches", "examples"];
+
+pub async fn run(hub: &Arc<Hub>, name: &str, out: &Path) -> anyhow::Result<ExitCode> {
+    let no_such_bot = || anyhow!("there is no bot named {name}; `bothost list` shows them");
+    let member = hub.member(name).ok_or_else(no_such_bot)?;
+    let connector = member.connector();
+    let dir = (&*connector as &dyn Any).downcast_ref::<BotConnector>().ok_or_else(no_such_bot)?.dir();
+    let out = path::absolute(out)?;
+    let packed = out.join(name);
+    ensure!(
+        packed.symlink_metadata().is_err(),
+        "{} already exists; delete it, or choose another --out",
+        packed.display()
+    );
+
+    let BotFolder { config_file, mut config, code, .. } = BotFolder::read(dir).map_err(anyhow::Error::msg)?;
+    let mut left_out = folder::libraries(dir);
+    let library = match code {
+        Code::BuiltIn => None,
+        Code::Library(library) => Some(library),
+        Code::Crate(source) => {
+            let context = member.context();
+            let release = Crate { dir: &source, profile: "release", context };
+            let build = release.build(&["--config=profile.release.strip=true"]);
+            let built = terminal::with_progress(async |caller| context.reporting_to(caller, build).await).await;
+            left_out.extend(if same(&source, dir) {
+                CRATE_FILES.map(|file| dir.join(file)).into()
+            } else {
+                vec![source.clone()]
+            });
+            Some(built.map_err(|fault| anyhow!(fault.message))?)
+        }
+    };
+    left_out.extend(library.clone());
+
+    draft::create_whole(&packed, |draft| {
+        // The output may lie inside the bot.
+        left_out.push(out.clone());
+        copy_tree(dir, draft, &left_out)?;
+        if let Some(library) = &library {
+            fs::copy(
+                library,
+                draft.join(library.with_extension(std::env::consts::DLL_EXTENSION).file_name().unwrap_or_default()),
+            )?;
+        }
+        let Some(config_file) = &config_file else { return Ok(()) };
+        // A copy of its own makes it the same bot wherever it is dropped.
+        if let Some(shared) = bothost_base_bot::base_actions_dir(dir).filter(|actions| !actions.starts_with(dir)) {
+            copy_tree(&shared, &draft.join("base_actions"), &[])?;
+        }
+        if [config.shift_remove("plugin"), config.shift_remove("profile")].iter().any(Option::is_some) {
+            let copy = draft.join(config_file.strip_prefix(dir)?);
+            fs::remove_file(&copy)?;
+            fs::write(copy, format!("{:#}\n", Value::from(config)))?;
+        }
+        Ok(())
+    })
+    .with_context(|| format!("cannot write {}", packed.display()))?;
+    terminal::print(&format!("Packed {}\nCopy that folder into any bots folder.", packed.display()));
+    Ok(ExitCode::SUCCESS)
+}
+
+fn same(a: &Path, b: &Path) -> bool {
+    a.canonicalize().is_ok_and(|a| b.canonicalize().is_ok_and(|b| a == b))
+}
+
+/// Links become what they lead to. Hidden files, such as `.env` and `.git`, are not shipped.
+fn copy_tree(from: &Path, to: &Path, left_out: &[path::PathBuf]) -> anyhow::Result<()> {
+    let wanted = WalkDir::new(from).follow_links(true).into_iter().filter_entry(|entry| {
+        let name = entry.file_name();
+        entry.depth() == 0
+            || !name.as_encoded_bytes().starts_with(b".")
+                && name != "__pycache__"
+                && !left_out.iter().any(|out| same(out, entry.path()))
+    });
+    for entry in wanted {
+        let entry = entry?;
+        let target = to.join(entry.path().strip_prefix(from)?);
+        if entry.file_type().is_dir() {
+            fs::create_dir_all(target)?;
+        } else if entry.file_type().is_file() {
+            fs::copy(entry.path(), target)?;
+        }
+    }
+    Ok(())
+}

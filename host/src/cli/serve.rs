@@ -1,0 +1,55 @@
+//! `bothost serve`.
+
+use std::process::ExitCode;
+
+use anyhow::bail;
+use tokio_util::sync::CancellationToken;
+
+use super::arguments::{Listing, Serve};
+use crate::front::http::Door;
+use crate::front::stdio;
+use crate::hub::{Hub, Options};
+use crate::platform;
+use crate::servers::config;
+
+pub async fn run(
+    Serve { http, tools, max_tool_name, allow_connect, allow_host, places }: Serve,
+) -> anyhow::Result<ExitCode> {
+    let options =
+        Options { compact: tools == Listing::Compact, max_name: max_tool_name, allow_connect, ..places.options()? };
+    if let Some(file) = options.sources.config_files(&options.project).iter().find(|file| config::is_served_above(file))
+    {
+        bail!(
+            "this bothost was started from {}, which it would read again, without end; remove that entry",
+            file.display()
+        );
+    }
+    let door = http.map(|address| Door::open(&address, allow_host)).transpose()?;
+    let (first_signal, exit) = (platform::asked_to_exit()?, CancellationToken::new());
+    let hub = Hub::new(options);
+    hub.launch();
+
+    let serve_and_stop = async {
+        let served = match door {
+            Some(door) => door.serve(hub.clone(), exit.clone()).await,
+            None => stdio::serve(hub.clone(), exit.clone()).await,
+        };
+        exit.cancel();
+        hub.shut_down().await;
+        served
+    };
+    // A signal that comes when the exit has begun cuts it short: SIGKILL is what a client sends next, and
+    // that would leave the children behind.
+    let impatience = async {
+        tokio::pin!(first_signal);
+        if exit.run_until_cancelled(&mut first_signal).await.is_some() {
+            exit.cancel();
+            platform::asked_to_exit()?.await;
+        } else {
+            first_signal.await;
+        }
+        anyhow::Ok(())
+    };
+    tokio::select! { served = serve_and_stop => served?, cut = impatience => cut? }
+    Ok(ExitCode::SUCCESS)
+}

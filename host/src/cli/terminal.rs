@@ -1,0 +1,102 @@
+//! What the commands show: results on stdout, progress and logs on stderr.
+
+use std::io::{self, IsTerminal, Write};
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
+
+use futures::future::join_all;
+use indicatif::ProgressBar;
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+use crate::supervisor::{Caller, Client, Event, Member};
+
+/// Prints with a final line end. A reader that has had enough, such as `head`, is no error.
+pub fn print(text: &str) {
+    let _ = writeln!(io::stdout(), "{}", text.strip_suffix('\n').unwrap_or(text));
+}
+
+/// Runs `work` with a caller whose progress is a spinner on a terminal, and lines elsewhere.
+pub async fn with_progress<T>(work: impl AsyncFnOnce(&Caller) -> T) -> T {
+    let (caller, mut events) =
+        Caller::new(Client { log_level: Some(rmcp::model::LoggingLevel::Info), ..Client::default() });
+    let spinner = ProgressBar::new_spinner();
+    let show = async {
+        let mut shown = String::new();
+        while let Some(event) = events.recv().await {
+            match *event {
+                Event::Progress { message: Some(message), .. } if io::stderr().is_terminal() => {
+                    spinner.enable_steady_tick(Duration::from_millis(100));
+                    spinner.set_message(message);
+                }
+                Event::Progress { message: Some(message), .. } if message != shown => {
+                    eprintln!("{message}");
+                    shown = message;
+                }
+                Event::Log(log) => spinner
+                    .suspend(|| eprintln!("{}", log.data.as_str().map_or_else(|| log.data.to_string(), String::from))),
+                _ => {}
+            }
+        }
+        std::future::pending().await
+    };
+    let outcome = tokio::select! { biased; never = show => never, outcome = work(&caller) => outcome };
+    spinner.finish_and_clear();
+    outcome
+}
+
+/// Starts members side by side, and waits for the outcome of each, which is then in its state.
+pub async fn start(members: &[Arc<Member>]) {
+    with_progress(async |caller| drop(join_all(members.iter().map(|member| member.start(caller))).await)).await;
+}
+
+/// Sends bothost's log to stderr through a thread, and drops lines when that falls behind: a client that
+/// never reads stderr must not stop the server. Dropping the guard gives the last lines a moment.
+pub fn log_to_stderr(default: Level) -> impl Drop {
+    enum Message {
+        Line(Vec<u8>),
+        Flush(mpsc::Sender<()>),
+    }
+    #[derive(Clone)]
+    struct Queue(mpsc::SyncSender<Message>);
+    struct Guard(Queue);
+
+    impl Write for Queue {
+        fn write(&mut self, line: &[u8]) -> io::Result<usize> {
+            let _ = self.0.try_send(Message::Line(line.into()));
+            Ok(line.len())
+        }
+
+        fn flush(&mut self) -> io::Result<()> {
+            let (done, wait) = mpsc::channel();
+            let _ = self.0.try_send(Message::Flush(done));
+            wait.recv_timeout(Duration::from_millis(200)).map_err(io::Error::other)
+        }
+    }
+    impl Drop for Guard {
+        fn drop(&mut self) {
+            let _ = self.0.flush();
+        }
+    }
+
+    let (sender, messages) = mpsc::sync_channel(1024);
+    std::thread::spawn(move || {
+        for message in messages {
+            match message {
+                Message::Line(line) => drop(io::stderr().write_all(&line)),
+                Message::Flush(done) => drop(done.send(())),
+            }
+        }
+    });
+    let queue = Queue(sender);
+    let guard = Guard(queue.clone());
+    let level = std::env::var("BOTHOST_LOG").ok().and_then(|level| level.parse().ok()).unwrap_or(default);
+    // Libraries stay silent: their lines may quote a URL or a header.
+    let own_lines = Targets::new().with_target("bothost", level);
+    tracing_subscriber::registry()
+        .with(own_lines)
+        .with(tracing_subscriber::fmt::layer().with_target(false).with_writer(move || queue.clone()))
+        .init();
+    guard
+}

@@ -1,0 +1,143 @@
+//! A request on its way through the hub, and all that it sends to its client meanwhile.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, LazyLock};
+
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
+use rmcp::model::{
+    ClientResult, CustomResult, ErrorData, InputRequiredResult, InputResponses, ProgressNotificationParam,
+    ProgressToken, ServerRequest, ServerResult,
+};
+use rmcp::service::{PeerRequestOptions, RequestContext};
+use rmcp::{Peer, RoleServer, ServiceError};
+use serde_json::json;
+use tokio::sync::{mpsc, oneshot};
+use tokio::task::JoinHandle;
+use tokio_util::sync::DropGuard;
+
+use crate::limits;
+use crate::lock::Lock;
+use crate::supervisor::{Caller, Client, Event};
+
+/// What this process's tickets start with. Those of a bothost behind it must pass through.
+static PARKED_PREFIX: LazyLock<String> = LazyLock::new(|| format!("bothost-{:08x}-", fastrand::u32(..)));
+const ANSWER_KEY: &str = "answer";
+
+type Outcome = Result<ServerResult, ErrorData>;
+type Answer = oneshot::Sender<Result<ClientResult, ErrorData>>;
+
+/// Dropping it cancels the work.
+pub struct Flight {
+    /// On a task of its own: a client that does not read holds up its answer, and never the work's slot.
+    work: JoinHandle<Outcome>,
+    events: mpsc::Receiver<Box<Event>>,
+    _cancel: DropGuard,
+}
+
+/// An older server asks in the middle of a call, but a stateless client can only be asked in a result. So
+/// the call waits here while the client is away, under a `requestState` that nobody else can guess.
+#[derive(Clone, Default)]
+pub struct Parked(Arc<Lock<HashMap<String, (Flight, Answer)>>>);
+
+impl Flight {
+    /// Starts `work`, or goes on with the parked call that `client` has come back to.
+    pub fn begin<F>(client: Client, parked: &Parked, work: impl FnOnce(Caller) -> F) -> Result<Self, ErrorData>
+    where
+        F: Future<Output = Outcome> + Send + 'static,
+    {
+        if let Some(ticket) = client.request_state.as_deref().filter(|state| state.starts_with(&*PARKED_PREFIX)) {
+            return parked.resume(ticket, client.input_responses.unwrap_or_default());
+        }
+        let (caller, events) = Caller::new(client);
+        Ok(Self { _cancel: caller.cancel.clone().drop_guard(), work: tokio::spawn(work(caller)), events })
+    }
+
+    /// With `parked`, the client is stateless.
+    pub async fn land(mut self, context: &RequestContext<RoleServer>, parked: Option<&Parked>) -> Outcome {
+        let token = context.meta.get_progress_token();
+        let mut questions = FuturesUnordered::new();
+        let outcome = loop {
+            let event = tokio::select! {
+                biased;
+                () = context.ct.cancelled() => return Err(ErrorData::internal_error("cancelled", None)),
+                outcome = &mut self.work => break outcome,
+                Some(()) = questions.next() => continue,
+                Some(event) = self.events.recv() => *event,
+            };
+            match (event, parked) {
+                (Event::Question(question, answer), Some(parked)) => return parked.park(self, &question, answer),
+                (Event::Question(question, answer), None) => questions.push(ask(&context.peer, question, answer)),
+                (event, _) => drop(context.ct.run_until_cancelled(tell(&context.peer, event, token.as_ref())).await),
+            }
+        };
+        while let Ok(event) = self.events.try_recv() {
+            context.ct.run_until_cancelled(tell(&context.peer, *event, token.as_ref())).await;
+        }
+        outcome.unwrap_or_else(|panic| {
+            Err(ErrorData::internal_error(format!("bothost failed on this request: {panic}"), None))
+        })
+    }
+}
+
+impl Parked {
+    fn park(&self, flight: Flight, question: &ServerRequest, answer: Answer) -> Outcome {
+        let failed = |error: &dyn std::fmt::Display| {
+            ErrorData::internal_error(format!("The server's question cannot be passed on: {error}"), None)
+        };
+        let question = serde_json::from_value(json!(question)).map_err(|error| failed(&error))?;
+        let mut random = [0; 16];
+        getrandom::fill(&mut random).map_err(|error| failed(&error))?;
+        let ticket = format!("{}{:032x}", *PARKED_PREFIX, u128::from_le_bytes(random));
+        self.0.lock().insert(ticket.clone(), (flight, answer));
+        let (parked, expiring) = (self.clone(), ticket.clone());
+        tokio::spawn(async move {
+            tokio::time::sleep(limits::QUESTION).await;
+            parked.0.lock().remove(&expiring);
+        });
+        Ok(InputRequiredResult::new(Some(BTreeMap::from([(ANSWER_KEY.into(), question)])), Some(ticket)).into())
+    }
+
+    fn resume(&self, ticket: &str, mut responses: InputResponses) -> Result<Flight, ErrorData> {
+        let response = responses
+            .remove(ANSWER_KEY)
+            .ok_or_else(|| ErrorData::invalid_params("inputResponses lacks \"answer\"", None))?;
+        let expired = || {
+            ErrorData::invalid_params("This requestState has expired; the call was cancelled, outcome unknown", None)
+        };
+        let (flight, answer) = self.0.lock().remove(ticket).ok_or_else(expired)?;
+        // If the server has stopped waiting, its result says what it did.
+        let _ = answer.send(Ok(CustomResult(response).into()));
+        Ok(flight)
+    }
+}
+
+/// Passes on progress, if the client gave a token for it, or a log message.
+pub async fn tell(peer: &Peer<RoleServer>, event: Event, token: Option<&ProgressToken>) {
+    // A client that has gone misses nothing that matters.
+    let _ = match (event, token) {
+        (Event::Progress { done, total, message }, Some(token)) => {
+            let mut progress = ProgressNotificationParam::new(token.clone(), done);
+            (progress.total, progress.message) = (total, message);
+            peer.notify_progress(progress).await
+        }
+        (Event::Log(message), _) => peer.notify_logging_message(message).await,
+        _ => Ok(()),
+    };
+}
+
+/// Puts a question to a client that has a session, and withdraws it if the server stops waiting.
+pub async fn ask(peer: &Peer<RoleServer>, question: ServerRequest, mut answer: Answer) {
+    let failure = |error| match error {
+        ServiceError::McpError(error) => error,
+        other => ErrorData::internal_error(format!("The client did not answer: {other}"), None),
+    };
+    let mut asked = match peer.send_cancellable_request(question, PeerRequestOptions::no_options()).await {
+        Ok(asked) => asked,
+        Err(error) => return drop(answer.send(Err(failure(error)))),
+    };
+    tokio::select! {
+        response = &mut asked.rx => drop(answer.send(response.unwrap_or(Err(ServiceError::TransportClosed)).map_err(failure))),
+        () = answer.closed() => drop(asked.cancel(None).await),
+    }
+}

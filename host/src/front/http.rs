@@ -1,0 +1,163 @@
+//! Serves any number of clients over Streamable HTTP.
+
+use std::io;
+use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, anyhow, bail};
+use axum::Router;
+use axum::body::Body;
+use axum::extract::{Request, State};
+use axum::http::header::{AUTHORIZATION, CONTENT_LENGTH, HOST, ORIGIN, WWW_AUTHENTICATE};
+use axum::http::{HeaderMap, Method, StatusCode, Uri};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{any, get};
+use axum::serve::ListenerExt;
+use http_body_util::BodyExt;
+use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
+use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
+use subtle::ConstantTimeEq;
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use super::Front;
+use super::handler::Handler;
+use crate::hosts;
+use crate::hub::Hub;
+use crate::limits::{self, MESSAGE_BYTES};
+
+/// After SIGTERM, how long calls may take to finish.
+const DRAIN: Duration = Duration::from_secs(30);
+/// A session with no request and no open stream for this long is forgotten.
+const IDLE_SESSION: Duration = Duration::from_secs(3600);
+
+/// A bound port and who may use it.
+pub struct Door {
+    listener: TcpListener,
+    guard: Guard,
+}
+
+struct Guard {
+    token: Option<String>,
+    allowed_hosts: Vec<String>,
+}
+
+struct App {
+    guard: Guard,
+    mcp: StreamableHttpService<Handler, LocalSessionManager>,
+    posts: TaskTracker,
+}
+
+impl Door {
+    /// `address` is `HOST:PORT`, or a port alone for loopback.
+    pub fn open(address: &str, allowed_hosts: Vec<String>) -> anyhow::Result<Self> {
+        let token = std::env::var("BOTHOST_TOKEN").ok().filter(|token| !token.is_empty());
+        let addresses: Vec<SocketAddr> = match address.trim_start_matches(':').parse::<u16>() {
+            Ok(port) => vec![([127, 0, 0, 1], port).into()],
+            Err(_) => {
+                address.to_socket_addrs().with_context(|| format!("--http {address} is not HOST:PORT"))?.collect()
+            }
+        };
+        let address = addresses
+            .iter()
+            .find(|address| address.is_ipv4())
+            .or(addresses.first())
+            .context("--http names no address")?;
+        if token.is_none() && !address.ip().to_canonical().is_loopback() {
+            bail!(
+                "{address} is not loopback, and whoever reaches it could run your tools: set BOTHOST_TOKEN, or bind 127.0.0.1"
+            );
+        }
+        let listener = TcpListener::bind(address).map_err(|error| match error.kind() {
+            io::ErrorKind::AddrInUse => anyhow!("Port {} already in use", address.port()),
+            _ => anyhow!("cannot listen on {address}: {error}"),
+        })?;
+        listener.set_nonblocking(true)?;
+        Ok(Self { listener, guard: Guard { token, allowed_hosts } })
+    }
+
+    /// Returns when `exit` is cancelled and the calls in flight are answered.
+    pub async fn serve(self, hub: Arc<Hub>, exit: CancellationToken) -> anyhow::Result<()> {
+        tracing::info!("listening on http://{}/mcp", self.listener.local_addr()?);
+        let front = Front::new(hub, false);
+        let mut config = StreamableHttpServerConfig::default().disable_allowed_hosts();
+        (config.max_request_body_bytes, config.json_response, config.sse_retry) = (MESSAGE_BYTES, true, None);
+        let end_streams = config.cancellation_token.clone();
+        let mut sessions = LocalSessionManager::default();
+        let session = &mut sessions.session_config;
+        // rmcp would keep every answer for a minute in case its stream is resumed, in unbounded memory.
+        (session.keep_alive, session.sse_retry, session.completed_cache_ttl) =
+            (Some(IDLE_SESSION), None, Duration::ZERO);
+        let (closing, posts) = (front.closing.clone(), TaskTracker::new());
+        let mcp = StreamableHttpService::new(move || Ok(Handler::new(front.clone())), Arc::new(sessions), config);
+
+        let app = Arc::new(App { guard: self.guard, mcp, posts: posts.clone() });
+        let routes = Router::new().route("/mcp", any(mcp_route)).route("/healthz", get(health)).with_state(app);
+        let listener =
+            tokio::net::TcpListener::from_std(self.listener)?.tap_io(|socket| drop(socket.set_nodelay(true)));
+        let server = tokio::spawn(
+            axum::serve(listener, routes).with_graceful_shutdown(exit.clone().cancelled_owned()).into_future(),
+        );
+
+        exit.cancelled().await;
+        closing.cancel();
+        posts.close();
+        let _ = timeout(DRAIN, posts.wait()).await;
+        end_streams.cancel();
+        let _ = timeout(Duration::from_secs(1), server).await;
+        Ok(())
+    }
+}
+
+impl Guard {
+    /// A web page can make a browser call loopback, but cannot choose these two headers.
+    fn foreign(&self, headers: &HeaderMap) -> Option<Response> {
+        let allowed = |value: &axum::http::HeaderValue| {
+            let uri = Uri::try_from(value.as_bytes()).ok();
+            uri.as_ref().and_then(Uri::host).is_some_and(|host| hosts::is_allowed(host, &self.allowed_hosts))
+        };
+        let refused = [HOST, ORIGIN].into_iter().find(|name| !headers.get_all(name).iter().all(allowed))?;
+        Some((StatusCode::FORBIDDEN, format!("This {refused} is not allowed; see --allow-host\n")).into_response())
+    }
+
+    fn unauthorized(&self, headers: &HeaderMap) -> Option<Response> {
+        let token = self.token.as_ref()?;
+        let credentials = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+        let matches = credentials.is_some_and(|(scheme, given)| {
+            scheme.eq_ignore_ascii_case("bearer") && given.as_bytes().ct_eq(token.as_bytes()).into()
+        });
+        (!matches).then(|| {
+            (StatusCode::UNAUTHORIZED, [(WWW_AUTHENTICATE, "Bearer")], "Send BOTHOST_TOKEN as a bearer token\n")
+                .into_response()
+        })
+    }
+}
+
+async fn health(State(app): State<Arc<App>>, headers: HeaderMap) -> Response {
+    app.guard.foreign(&headers).unwrap_or_else(|| "ok\n".into_response())
+}
+
+async fn mcp_route(State(app): State<Arc<App>>, request: Request) -> Response {
+    let headers = request.headers();
+    if let Some(refusal) = app.guard.foreign(headers).or_else(|| app.guard.unauthorized(headers)) {
+        return refusal;
+    }
+    let too_large = || (StatusCode::PAYLOAD_TOO_LARGE, limits::too_large("request").message).into_response();
+    if headers.get(CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse::<usize>().ok()) > Some(MESSAGE_BYTES)
+    {
+        return too_large();
+    }
+    // A POST counts as in flight until its body, which may be a stream, is sent and dropped.
+    let in_flight = (request.method() == Method::POST).then(|| app.posts.token());
+    match app.mcp.handle(request).await {
+        response if response.status() == StatusCode::PAYLOAD_TOO_LARGE => too_large(),
+        response => response.map(|body| {
+            Body::new(body.map_err(move |never| {
+                let _held = &in_flight;
+                never
+            }))
+        }),
+    }
+}

@@ -1,0 +1,30 @@
+//! The client's side: MCP in both eras, over stdio or HTTP.
+
+mod flight;
+mod handler;
+pub mod http;
+mod notices;
+pub mod stdio;
+
+use std::sync::Arc;
+
+use tokio_util::sync::CancellationToken;
+
+use crate::hub::Hub;
+use flight::Parked;
+
+/// What all clients share.
+struct Front {
+    hub: Arc<Hub>,
+    parked: Parked,
+    /// There is one client, and there will be no other.
+    is_exclusive: bool,
+    /// Ends the streams that would otherwise stay open for ever.
+    closing: CancellationToken,
+}
+
+impl Front {
+    fn new(hub: Arc<Hub>, is_exclusive: bool) -> Arc<Self> {
+        Arc::new(Self { hub, parked: Parked::default(), is_exclusive, closing: CancellationToken::new() })
+    }
+}

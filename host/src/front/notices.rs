@@ -1,0 +1,51 @@
+//! What a client hears outside its own requests.
+
+use futures::StreamExt;
+use rmcp::model::{
+    PromptListChangedNotification, ResourceListChangedNotification, ResourceUpdatedNotification,
+    ResourceUpdatedNotificationParam, ServerNotification, ToolListChangedNotification,
+};
+use rmcp::{Peer, RoleServer};
+use tokio::sync::broadcast::Receiver;
+use tokio::sync::broadcast::error::RecvError;
+use tokio::sync::mpsc;
+
+use super::flight;
+use crate::supervisor::{Event, Notice};
+
+/// Sends each notice for as long as it is polled. A client that falls behind costs no memory: it skips
+/// ahead, and is told that every list may have changed.
+pub async fn forward<F: Future>(
+    mut notices: Receiver<Notice>,
+    follows: impl Fn(&str) -> bool,
+    send: impl Fn(ServerNotification) -> F,
+) {
+    loop {
+        let batch = match notices.recv().await {
+            Ok(notice) => vec![notice],
+            Err(RecvError::Lagged(_)) => vec![Notice::ToolsChanged, Notice::PromptsChanged, Notice::ResourcesChanged],
+            Err(RecvError::Closed) => return,
+        };
+        for notice in batch {
+            let notification = match notice {
+                Notice::ToolsChanged => ToolListChangedNotification::default().into(),
+                Notice::PromptsChanged => PromptListChangedNotification::default().into(),
+                Notice::ResourcesChanged => ResourceListChangedNotification::default().into(),
+                Notice::ResourceUpdated(uri) if follows(&uri) => {
+                    ResourceUpdatedNotification::new(ResourceUpdatedNotificationParam::new(uri)).into()
+                }
+                Notice::ResourceUpdated(_) => continue,
+            };
+            send(notification).await;
+        }
+    }
+}
+
+/// Serves the questions and log messages that belong to no call.
+pub async fn attend(mut events: mpsc::Receiver<Box<Event>>, peer: Peer<RoleServer>) {
+    let serve = async |event: Box<Event>| match *event {
+        Event::Question(question, answer) => flight::ask(&peer, question, answer).await,
+        event => flight::tell(&peer, event, None).await,
+    };
+    futures::stream::poll_fn(|context| events.poll_recv(context)).for_each_concurrent(64, |event| serve(event)).await;
+}

@@ -1,0 +1,28 @@
+//! Serves the one client on stdin and stdout.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use rmcp::service::{ServerInitializeError, serve_server_with_ct};
+use tokio_util::sync::CancellationToken;
+
+use super::Front;
+use super::handler::Handler;
+use crate::child::{LineTransport, Outbox};
+use crate::hub::Hub;
+use crate::log::Log;
+use crate::platform;
+
+/// Returns when the client has closed stdin or `exit` is cancelled, and the last answers are out.
+pub async fn serve(hub: Arc<Hub>, exit: CancellationToken) -> anyhow::Result<()> {
+    let (input, output) = platform::async_stdio()?;
+    let (front, outbox) = (Front::new(hub, true), Outbox::new(output));
+    let transport = LineTransport::new(input, outbox.clone(), front.closing.clone(), Arc::new(Log::new("client")));
+    match serve_server_with_ct(Handler::new(front), transport, exit).await {
+        Ok(service) => drop(service.waiting().await?),
+        Err(ServerInitializeError::ConnectionClosed(_) | ServerInitializeError::Cancelled) => {}
+        Err(error) => return Err(error.into()),
+    }
+    let _ = tokio::time::timeout(Duration::from_secs(2), outbox.flush()).await;
+    Ok(())
+}

@@ -1,0 +1,171 @@
+//! The lists that clients see, and what each name in them leads to. A table never changes.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
+
+use rmcp::model::{Prompt, Resource, ResourceTemplate, Tool};
+
+use super::Options;
+use super::builtin::{self, Builtin};
+use crate::supervisor::{Kind, Member, Notice, Offer, OfferedPrompt, OfferedTool};
+use crate::tools::names::Namer;
+
+#[derive(Default)]
+pub struct Table {
+    pub(super) revision: u64,
+    compact: bool,
+    pub(super) tools: Vec<ToolEntry>,
+    by_name: HashMap<String, usize>,
+    prompts: Vec<PromptEntry>,
+    pub(super) offers: Vec<(Arc<Member>, Arc<Offer>)>,
+    renamed: HashMap<String, Arc<BTreeMap<String, String>>>,
+}
+
+#[derive(Clone)]
+pub struct ToolEntry {
+    pub name: String,
+    pub offered: Arc<OfferedTool>,
+    pub target: Target,
+}
+
+#[derive(Clone)]
+pub enum Target {
+    Builtin(Builtin),
+    Restart(Arc<Member>),
+    Member(Arc<Member>),
+}
+
+pub struct PromptEntry {
+    pub name: String,
+    pub offered: Arc<OfferedPrompt>,
+    pub member: Arc<Member>,
+}
+
+impl ToolEntry {
+    pub fn member(&self) -> Option<&Arc<Member>> {
+        match &self.target {
+            Target::Builtin(_) => None,
+            Target::Restart(member) | Target::Member(member) => Some(member),
+        }
+    }
+
+    /// What `list_tools` and `execute_tool` call it: a bot's full tool name, a server's own.
+    pub fn own_name(&self) -> &str {
+        if self.member().is_some_and(|member| member.connector().kind() != Kind::Bot) {
+            &self.offered.key
+        } else {
+            &self.name
+        }
+    }
+
+    pub fn listed(&self) -> Tool {
+        let mut tool = self.offered.tool.clone();
+        tool.name = self.name.clone().into();
+        tool
+    }
+}
+
+impl Table {
+    /// Names go out in the order of `members`, so they never depend on who started first.
+    pub(super) fn build(revision: u64, members: &[Arc<Member>], options: &Options) -> Self {
+        let mut table = Self { revision, compact: options.compact, ..Self::default() };
+        let (mut tool_names, mut prompt_names) = (Namer::new(options.max_name), Namer::new(options.max_name));
+        table.add(&mut tool_names, "", Builtin::ALL.map(|tool| (tool.offered(), Target::Builtin(tool))).into());
+        // A restart tool keeps its name whatever any bot offers.
+        let bots = || members.iter().filter(|member| member.connector().kind() == Kind::Bot);
+        bots().for_each(|bot| {
+            table.add(
+                &mut tool_names,
+                bot.name(),
+                vec![(builtin::restart_tool(bot.name()), Target::Restart(bot.clone()))],
+            )
+        });
+        for member in members {
+            let offer = member.context().offer();
+            table.add(
+                &mut tool_names,
+                member.name(),
+                offer.tools.iter().map(|tool| (tool.clone(), Target::Member(member.clone()))).collect(),
+            );
+            let wanted: Vec<_> =
+                offer.prompts.iter().map(|offered| (offered.prompt.name.as_str(), offered.key.as_str())).collect();
+            let named = prompt_names.assign(member.name(), &wanted).into_iter().zip(&offer.prompts);
+            table.prompts.extend(named.map(|(name, offered)| PromptEntry {
+                name,
+                offered: offered.clone(),
+                member: member.clone(),
+            }));
+            table.offers.push((member.clone(), offer));
+        }
+        table
+    }
+
+    fn add(&mut self, namer: &mut Namer, owner: &str, tools: Vec<(Arc<OfferedTool>, Target)>) {
+        let wanted: Vec<_> = tools.iter().map(|(offered, _)| (&*offered.tool.name, offered.key.as_str())).collect();
+        let mut renamed = BTreeMap::new();
+        for (name, (offered, target)) in namer.assign(owner, &wanted).into_iter().zip(tools) {
+            if name != offered.tool.name {
+                renamed.insert(offered.tool.name.to_string(), name.clone());
+            }
+            self.by_name.insert(name.clone(), self.tools.len());
+            self.tools.push(ToolEntry { name, offered, target });
+        }
+        self.renamed.insert(owner.into(), Arc::new(renamed));
+    }
+
+    pub fn tool(&self, name: &str) -> Option<&ToolEntry> {
+        self.by_name.get(name).map(|&index| &self.tools[index])
+    }
+
+    pub fn tools_of(&self, member: &Member) -> impl Iterator<Item = &ToolEntry> {
+        self.tools.iter().filter(move |entry| entry.member().is_some_and(|owner| owner.name() == member.name()))
+    }
+
+    pub fn prompt(&self, name: &str) -> Option<&PromptEntry> {
+        self.prompts.iter().find(|entry| entry.name == name)
+    }
+
+    pub(super) fn renamed(&self, member: &Member) -> Arc<BTreeMap<String, String>> {
+        self.renamed.get(member.name()).cloned().unwrap_or_default()
+    }
+
+    pub fn listed_tools(&self) -> impl Iterator<Item = &ToolEntry> {
+        self.tools.iter().filter(|entry| !self.compact || entry.offered.essential)
+    }
+
+    pub fn listed_prompts(&self) -> Vec<Prompt> {
+        let listed = |entry: &PromptEntry| {
+            let mut prompt = entry.offered.prompt.clone();
+            prompt.name.clone_from(&entry.name);
+            prompt
+        };
+        self.prompts.iter().map(listed).collect()
+    }
+
+    /// A URI keeps its spelling, since results mention it. Of two servers that list one, the first has it.
+    pub fn resources(&self) -> impl Iterator<Item = &Resource> {
+        let mut seen = HashSet::new();
+        self.offers.iter().flat_map(|(_, offer)| &offer.resources).filter(move |resource| seen.insert(&resource.uri))
+    }
+
+    pub fn templates(&self) -> impl Iterator<Item = &ResourceTemplate> {
+        let mut seen = HashSet::new();
+        self.offers
+            .iter()
+            .flat_map(|(_, offer)| &offer.templates)
+            .filter(move |template| seen.insert(&template.uri_template))
+    }
+
+    pub(super) fn changes_since(&self, old: &Self) -> impl Iterator<Item = Notice> {
+        fn tools(table: &Table) -> impl Iterator<Item = (&String, &Arc<OfferedTool>)> {
+            table.listed_tools().map(|entry| (&entry.name, &entry.offered))
+        }
+        let resources_differ = self.resources().ne(old.resources()) || self.templates().ne(old.templates());
+        let changes = [
+            tools(self).ne(tools(old)).then_some(Notice::ToolsChanged),
+            (self.listed_prompts() != old.listed_prompts()).then_some(Notice::PromptsChanged),
+            resources_differ.then_some(Notice::ResourcesChanged),
+        ];
+        changes.into_iter().flatten()
+    }
+}

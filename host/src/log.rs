@@ -1,0 +1,107 @@
+//! The bounded log of one bot or server. It outlives restarts, and reading removes nothing.
+
+use std::collections::VecDeque;
+
+use crate::limits::{LOG_BYTES, LOG_LINE_BYTES};
+use crate::lock::Lock;
+
+/// A value shorter than this, such as `1` or `eu`, would match all over the text and protects nothing.
+const SHORTEST_SECRET: usize = 5;
+
+pub struct Log {
+    name: String,
+    ring: Lock<Ring>,
+    secrets: Lock<Vec<String>>,
+}
+
+#[derive(Default)]
+struct Ring {
+    lines: VecDeque<Box<str>>,
+    bytes: usize,
+    /// How many lines were ever added.
+    cursor: u64,
+}
+
+impl Log {
+    pub fn new(name: &str) -> Self {
+        Self { name: name.into(), ring: Lock::default(), secrets: Lock::default() }
+    }
+
+    /// From now on these values are left out of the log and of [`Self::redact`].
+    pub fn hide(&self, values: &[String]) {
+        let mut secrets = self.secrets.lock();
+        let lines = values.iter().flat_map(|value| value.lines()).map(str::trim);
+        secrets.extend(lines.filter(|line| line.len() >= SHORTEST_SECRET && *line != "false").map(String::from));
+        // Longest first, or a secret inside another would leave the rest of that one showing.
+        secrets.sort_by(|a, b| b.len().cmp(&a.len()).then(a.cmp(b)));
+        secrets.dedup();
+    }
+
+    pub fn redact(&self, text: &str) -> String {
+        let hide =
+            |text: String, secret: &String| if text.contains(secret) { text.replace(secret, "***") } else { text };
+        self.secrets.lock().iter().fold(text.into(), hide)
+    }
+
+    /// Adds one line of a child's output, and returns it as stored.
+    pub fn push(&self, line: &str) -> String {
+        let mut line = self.redact(line.trim_end_matches(['\r', '\n']));
+        if line.len() > LOG_LINE_BYTES {
+            line.truncate(line.floor_char_boundary(LOG_LINE_BYTES - '…'.len_utf8()));
+            line.push('…');
+        }
+        // An empty line takes memory too.
+        let cost = |line: &str| line.len() + size_of::<Box<str>>();
+        let mut ring = self.ring.lock();
+        ring.bytes += cost(&line);
+        ring.cursor += 1;
+        ring.lines.push_back(line.as_str().into());
+        while ring.bytes > LOG_BYTES {
+            ring.bytes -= ring.lines.pop_front().map_or(0, |oldest| cost(&oldest));
+        }
+        tracing::debug!("{}: {line}", self.name);
+        line
+    }
+
+    /// Records something that bothost did or saw, here and on its own stderr.
+    pub fn event(&self, text: &str) {
+        let text = self.redact(text);
+        for line in text.lines() {
+            self.push(&format!("[bothost] {line}"));
+        }
+        tracing::info!("{}: {text}", self.name);
+    }
+
+    /// The last `count` lines, or the first `count` after a cursor, and the cursor that follows them.
+    pub fn read(&self, count: usize, after: Option<u64>) -> (Vec<String>, u64) {
+        let ring = self.ring.lock();
+        let oldest = ring.cursor - ring.lines.len() as u64;
+        let from = after.unwrap_or(ring.cursor.saturating_sub(count as u64)).clamp(oldest, ring.cursor);
+        let lines: Vec<_> =
+            ring.lines.iter().skip((from - oldest) as usize).take(count).map(|line| line.to_string()).collect();
+        let cursor = from + lines.len() as u64;
+        (lines, cursor)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cursor_pages_through_every_line_once() {
+        let log = Log::new("x");
+        (0..5).for_each(|n| drop(log.push(&n.to_string())));
+        assert_eq!(log.read(2, None), (vec!["3".into(), "4".into()], 5));
+        assert_eq!(log.read(2, Some(1)), (vec!["1".into(), "2".into()], 3));
+        assert_eq!(log.read(2, Some(99)), (vec![], 5));
+    }
+
+    #[test]
+    fn a_secret_is_hidden_even_where_a_long_line_is_cut() {
+        let log = Log::new("x");
+        log.hide(&["token".into(), "token-and-more".into()]);
+        assert_eq!(log.push("a token-and-more"), "a ***");
+        assert!(!log.push(&format!("{}token-and-more", "x".repeat(LOG_LINE_BYTES - 6))).contains("tok"));
+    }
+}

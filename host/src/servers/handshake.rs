@@ -1,0 +1,70 @@
+//! Opens an MCP session in whichever era the server speaks.
+
+use std::sync::Arc;
+
+use rmcp::RoleClient;
+use rmcp::model::ProtocolVersion;
+use rmcp::service::{
+    ClientCacheConfig, ClientInitializeError, ClientLifecycleMode, RunningService, serve_client_with_lifecycle,
+};
+use rmcp::transport::Transport;
+
+use super::http;
+use super::relay::{Handler, Relay};
+use crate::supervisor::SendError;
+
+pub type Service = RunningService<RoleClient, Handler>;
+
+#[derive(Clone, PartialEq)]
+pub enum Greeting {
+    /// `server/discover`, and `initialize` if the server does not know that.
+    Probe,
+    Exactly(ProtocolVersion),
+}
+
+impl Greeting {
+    pub const INITIALIZE: Self = Self::Exactly(ProtocolVersion::LATEST_WITH_INITIALIZE);
+}
+
+pub enum Rebuff {
+    /// Nothing is there to answer, so this says nothing of the era.
+    Unreachable(String),
+    /// It closed the connection.
+    HungUp,
+    Refused(String),
+}
+
+pub async fn greet<T>(transport: T, greeting: &Greeting, relay: &Arc<Relay>) -> Result<Service, Rebuff>
+where
+    T: Transport<RoleClient> + 'static,
+{
+    let (version, mode) = match greeting.clone() {
+        Greeting::Probe => {
+            let mode =
+                ClientLifecycleMode::Auto { preferred_versions: vec![ProtocolVersion::LATEST], legacy_version: None };
+            (ProtocolVersion::LATEST_WITH_INITIALIZE, mode)
+        }
+        Greeting::Exactly(version) if version.has_initialize() => (version, ClientLifecycleMode::Initialize),
+        Greeting::Exactly(version) => {
+            (version.clone(), ClientLifecycleMode::Discover { preferred_versions: vec![version] })
+        }
+    };
+    let service = serve_client_with_lifecycle(Handler { relay: relay.clone(), version }, transport, mode)
+        .await
+        .map_err(rebuff)?;
+    // The cache would answer for a server that is down.
+    service.set_response_cache_config(ClientCacheConfig::disabled()).await;
+    Ok(service)
+}
+
+fn rebuff(error: ClientInitializeError) -> Rebuff {
+    match error {
+        ClientInitializeError::LegacyFallbackFailed { fallback, .. } => rebuff(*fallback),
+        ClientInitializeError::ConnectionClosed(_) => Rebuff::HungUp,
+        ClientInitializeError::TransportError { error, .. } => match http::classify(&error) {
+            SendError::NotRun(cause) => Rebuff::Unreachable(cause),
+            other => Rebuff::Refused(other.to_string()),
+        },
+        other => Rebuff::Refused(format!("{:.300}", other.to_string())),
+    }
+}

@@ -1,0 +1,196 @@
+//! What a session does between calls: follows changes, renews subscriptions, and checks on a URL.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rmcp::model::{
+    ClientRequest, DiscoverRequest, DiscoverRequestParams, PingRequest, SetLevelRequest, SetLevelRequestParams,
+    SubscribeRequest, SubscribeRequestParams, SubscriptionFilter, UnsubscribeRequest, UnsubscribeRequestParams,
+};
+use tokio::time::{sleep, timeout};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::lists;
+use super::session::{Carrier, Session};
+use crate::lock::Lock;
+use crate::supervisor::{Fault, SendError};
+
+const PROBE_EVERY: Duration = Duration::from_secs(15);
+const ANSWER_WITHIN: Duration = Duration::from_secs(10);
+/// So that a server which announces changes without end, or ends each stream at once, costs little.
+const BREATHER: Duration = Duration::from_millis(100);
+
+pub struct Upkeep {
+    session: Arc<Session>,
+    /// Lists are read in turn, or an older reading could be published last.
+    reading: tokio::sync::Mutex<()>,
+    /// A stateless server's stream for each resource that is followed.
+    streams: Lock<HashMap<String, AbortOnDropHandle<()>>>,
+}
+
+impl Upkeep {
+    pub fn new(session: Arc<Session>) -> Arc<Self> {
+        Arc::new(Self { session, reading: Default::default(), streams: Lock::default() })
+    }
+
+    pub async fn read_lists(&self) -> Result<(), Fault> {
+        let _turn = self.reading.lock().await;
+        let offer = lists::read(&self.session).await?;
+        if self.session.is_usable() {
+            self.session.relay.context.publish(offer);
+        }
+        Ok(())
+    }
+
+    /// Runs for as long as the session.
+    pub async fn run(self: Arc<Self>) {
+        let followed = Vec::from_iter(self.session.relay.context.subscriptions.lock().keys().cloned());
+        let renew = async {
+            for uri in followed {
+                let _ = self.subscribe(&uri).await;
+            }
+        };
+        tokio::join!(
+            renew,
+            self.follow_changes(),
+            self.listen_for_changes(),
+            self.probe(),
+            self.pass_on_log_level(),
+            self.pass_on_roots()
+        );
+    }
+
+    async fn follow_changes(&self) {
+        loop {
+            self.session.relay.lists_changed.notified().await;
+            if let Err(fault) = self.read_lists().await {
+                self.session.relay.context.log.event(&fault.message);
+            }
+            sleep(BREATHER).await;
+        }
+    }
+
+    /// A stateless server announces changes only on a stream that is asked for.
+    async fn listen_for_changes(&self) {
+        let can = &self.session.capabilities;
+        let mut filter = SubscriptionFilter::default();
+        filter.tools_list_changed = can.tools.as_ref().and_then(|tools| tools.list_changed);
+        filter.prompts_list_changed = can.prompts.as_ref().and_then(|prompts| prompts.list_changed);
+        filter.resources_list_changed = can.resources.as_ref().and_then(|resources| resources.list_changed);
+        let wanted = [filter.tools_list_changed, filter.prompts_list_changed, filter.resources_list_changed]
+            .contains(&Some(true));
+        if self.session.is_stateless && wanted {
+            listen(self.session.clone(), filter, None).await;
+        }
+    }
+
+    async fn probe(&self) {
+        let Carrier::Http(_) = self.session.carrier else { return };
+        // A stream that has ended brings no more news of changes, so from then on a probe reads the lists.
+        let mut deaf = false;
+        loop {
+            let stream_ended = timeout(PROBE_EVERY, self.session.relay.stream_ended.notified()).await.is_ok();
+            deaf |= stream_ended;
+            if !stream_ended && !self.session.relay.calls.borrow().is_empty() {
+                continue;
+            }
+            let ping: ClientRequest = if self.session.is_stateless {
+                DiscoverRequest::new(DiscoverRequestParams {}).into()
+            } else {
+                PingRequest::default().into()
+            };
+            match self.session.request(ping, ANSWER_WITHIN).await {
+                Err(SendError::Failed(failure)) if self.session.relay.calls.borrow().is_empty() => {
+                    self.session.give_up(&format!("{} failed a probe: {}", self.session.entry.name, failure.error));
+                }
+                Ok(_) if deaf => self.session.relay.lists_changed.notify_one(),
+                _ => {}
+            }
+            sleep(BREATHER).await;
+        }
+    }
+
+    async fn pass_on_log_level(&self) {
+        let mut levels = self.session.relay.context.board.log_level.subscribe();
+        levels.mark_changed();
+        while !self.session.is_stateless
+            && self.session.capabilities.logging.is_some()
+            && levels.changed().await.is_ok()
+        {
+            let Some(level) = *levels.borrow_and_update() else { continue };
+            let _ = self.session.request(SetLevelRequest::new(SetLevelRequestParams::new(level)), ANSWER_WITHIN).await;
+        }
+    }
+
+    async fn pass_on_roots(&self) {
+        let mut client = self.session.relay.context.board.sole_client.subscribe();
+        while !self.session.is_stateless && client.changed().await.is_ok() {
+            if client.borrow_and_update().as_ref().is_some_and(|caller| caller.client.capabilities.roots.is_some()) {
+                let _ = self.session.service.notify_roots_list_changed().await;
+            }
+        }
+    }
+
+    /// Returns once updates of the resource will arrive.
+    pub async fn subscribe(&self, uri: &str) -> Result<(), SendError> {
+        if !self.session.is_stateless {
+            return self
+                .session
+                .request(SubscribeRequest::new(SubscribeRequestParams::new(uri)), ANSWER_WITHIN)
+                .await
+                .map(drop);
+        }
+        if !self.streams.lock().contains_key(uri) {
+            let mut filter = SubscriptionFilter::default();
+            filter.resource_subscriptions = Some(vec![uri.into()]);
+            let (opened, is_open) = tokio::sync::oneshot::channel();
+            let stream = AbortOnDropHandle::new(tokio::spawn(listen(self.session.clone(), filter, Some(opened))));
+            self.streams.lock().insert(uri.into(), stream);
+            if !matches!(timeout(ANSWER_WITHIN, is_open).await, Ok(Ok(()))) {
+                self.streams.lock().remove(uri);
+                return Err(SendError::Refused(rmcp::ErrorData::invalid_params(
+                    format!("{uri} cannot be subscribed to"),
+                    None,
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    pub async fn unsubscribe(&self, uri: &str) -> Result<(), SendError> {
+        if self.session.is_stateless {
+            self.streams.lock().remove(uri);
+            return Ok(());
+        }
+        self.session.request(UnsubscribeRequest::new(UnsubscribeRequestParams::new(uri)), ANSWER_WITHIN).await.map(drop)
+    }
+}
+
+/// Keeps one `subscriptions/listen` stream open, unless the server refuses it.
+async fn listen(
+    session: Arc<Session>,
+    filter: SubscriptionFilter,
+    mut opened: Option<tokio::sync::oneshot::Sender<()>>,
+) {
+    let mut pause = BREATHER;
+    while session.is_usable() {
+        match session.service.listen(filter.clone()).await {
+            Ok(mut stream) => {
+                match opened.take() {
+                    Some(opened) => drop(opened.send(())),
+                    // Changes may have been missed while there was no stream.
+                    None => session.relay.lists_changed.notify_one(),
+                }
+                while let Ok(Some(notification)) = stream.next().await {
+                    session.relay.hear(notification);
+                }
+            }
+            Err(rmcp::ServiceError::McpError(_)) => return,
+            Err(_) => {}
+        }
+        session.relay.stream_ended.notify_one();
+        sleep(pause).await;
+        pause = (pause * 2).min(PROBE_EVERY);
+    }
+}

@@ -1,0 +1,93 @@
+//! What outlives a connection: a member's [`Context`], and the [`Board`] that all members share.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rmcp::model::LoggingLevel;
+use tokio::sync::{broadcast, watch};
+
+use super::{Caller, Offer};
+use crate::lock::Lock;
+use crate::log::Log;
+
+/// News for every client that wants it.
+#[derive(Clone)]
+pub enum Notice {
+    ToolsChanged,
+    PromptsChanged,
+    ResourcesChanged,
+    ResourceUpdated(String),
+}
+
+pub struct Board {
+    /// Counts changes of any offer, and of who the members are.
+    pub revision: watch::Sender<u64>,
+    pub notices: broadcast::Sender<Notice>,
+    /// On stdio there is one client, so even a question that belongs to no call is for that one. It is
+    /// announced again when its roots change.
+    pub sole_client: watch::Sender<Option<Caller>>,
+    /// The most verbose level that any client has set.
+    pub log_level: watch::Sender<Option<LoggingLevel>>,
+}
+
+impl Board {
+    pub fn new() -> Arc<Self> {
+        let (revision, sole_client, log_level) = Default::default();
+        Arc::new(Self { revision, notices: broadcast::channel(256).0, sole_client, log_level })
+    }
+
+    pub fn touch(&self) {
+        self.revision.send_modify(|revision| *revision += 1);
+    }
+
+    pub fn announce(&self, notice: Notice) {
+        // It fails when nobody listens.
+        let _ = self.notices.send(notice);
+    }
+}
+
+pub struct Context {
+    pub name: String,
+    pub log: Arc<Log>,
+    pub board: Arc<Board>,
+    /// How many clients follow each resource. A new connection renews these subscriptions.
+    pub subscriptions: Lock<BTreeMap<String, usize>>,
+    /// The latest step of a build.
+    pub progress: watch::Sender<String>,
+    offer: Lock<Arc<Offer>>,
+}
+
+impl Context {
+    pub fn new(name: &str, board: Arc<Board>) -> Self {
+        let (subscriptions, progress, offer) = Default::default();
+        Self { name: name.into(), log: Arc::new(Log::new(name)), board, subscriptions, progress, offer }
+    }
+
+    /// The latest offer, which stands through an outage.
+    pub fn offer(&self) -> Arc<Offer> {
+        self.offer.lock().clone()
+    }
+
+    pub fn publish(&self, offer: Offer) {
+        let mut current = self.offer.lock();
+        if **current != offer {
+            *current = Arc::new(offer);
+            self.board.touch();
+        }
+    }
+
+    /// Runs `work` and tells `caller` of each step of a build meanwhile. It repeats a step that takes
+    /// long, since clients give up on a silent call.
+    pub async fn reporting_to<T>(&self, caller: &Caller, work: impl Future<Output = T>) -> T {
+        let report = async {
+            let mut steps = self.progress.subscribe();
+            loop {
+                let _ = tokio::time::timeout(Duration::from_secs(5), steps.changed()).await;
+                let step = steps.borrow_and_update().clone();
+                caller.step(if step.is_empty() { format!("Waiting for {}", self.name) } else { step });
+            }
+        };
+        tokio::select! { outcome = work => outcome, never = report => never }
+    }
+}

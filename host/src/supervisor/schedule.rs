@@ -1,0 +1,55 @@
+//! When to try again, and when to give up.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+const FIRST_DELAY: Duration = Duration::from_millis(100);
+const LONGEST_DELAY: Duration = Duration::from_secs(30);
+const PROMPT_SPACING: Duration = Duration::from_millis(100);
+pub const FAILURES_ALLOWED: u32 = 5;
+/// A connection that lasts this long has proved itself even if nobody called it.
+pub const PROBATION: Duration = Duration::from_secs(10);
+
+#[derive(Default)]
+pub struct Schedule {
+    /// Failures in a row, not counting attempts that calls prompted.
+    failures: u32,
+    due: Option<Instant>,
+    last_prompted: Option<Instant>,
+}
+
+impl Schedule {
+    /// A connection has proved itself, or the user asked for a fresh start.
+    pub fn forgive(&mut self) {
+        (self.failures, self.due) = (0, None);
+    }
+
+    pub fn count_failure(&mut self) {
+        self.failures = self.failures.saturating_add(1);
+    }
+
+    pub fn is_exhausted(&self) -> bool {
+        self.failures >= FAILURES_ALLOWED
+    }
+
+    /// When the next scheduled attempt is. It stays put until that attempt begins.
+    pub fn due(&mut self) -> Instant {
+        let delay = FIRST_DELAY.saturating_mul(1 << self.failures.saturating_sub(1).min(16));
+        // The jitter keeps members that lost one server from all coming back in the same instant.
+        *self.due.get_or_insert_with(|| Instant::now() + delay.mul_f64(1.0 + fastrand::f64() / 4.0).min(LONGEST_DELAY))
+    }
+
+    /// The earliest that a call may prompt an attempt.
+    pub fn promptable(&self) -> Instant {
+        self.last_prompted.map_or_else(Instant::now, |last| last + PROMPT_SPACING)
+    }
+
+    pub fn begin(&mut self, prompted: bool) {
+        if prompted {
+            self.last_prompted = Some(Instant::now());
+        } else {
+            self.due = None;
+        }
+    }
+}

@@ -1,0 +1,54 @@
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::wire::{Answer, Event};
+
+/// One running call. Scoped threads may share it.
+pub struct Call<'a> {
+    pub(crate) host: &'a (dyn Fn(Event) -> Answer + Sync),
+    pub(crate) bot: &'a str,
+    pub(crate) renamed: &'a BTreeMap<String, String>,
+}
+
+impl Call<'_> {
+    /// Tells the client how far the call has come; `done` should grow each time. This also renews the
+    /// bot's `timeout_s`, which a long action must do to stay alive.
+    pub fn progress(&self, done: u64, total: Option<u64>, message: impl Into<String>) {
+        (self.host)(Event::Progress { done, total, message: message.into() });
+    }
+
+    /// Writes to the bot's log, and to the client's if it asked for this level.
+    pub fn log(&self, level: Level, message: impl Into<String>) {
+        (self.host)(Event::Log { level, message: message.into() });
+    }
+
+    /// Whether the client gave up or the call timed out. Nothing stops an action from outside, so a
+    /// long one should ask now and then, and return.
+    pub fn is_cancelled(&self) -> bool {
+        (self.host)(Event::Poll).cancelled
+    }
+
+    /// The name by which the client knows this bot's `{behavior}_{action}`, for a result that says
+    /// what to call next. It is usually `{bot}_{behavior}_{action}`, but a long name is shortened.
+    pub fn tool_name(&self, local_name: &str) -> String {
+        let plain = format!("{}_{local_name}", self.bot);
+        self.renamed.get(&plain).cloned().unwrap_or(plain)
+    }
+}
+
+/// How much a log line matters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Level {
+    /// For the bot's author.
+    Debug,
+    /// Something may be wrong.
+    Warning,
+    /// Something failed.
+    Error,
+    /// Worth knowing.
+    #[serde(other)]
+    Info,
+}

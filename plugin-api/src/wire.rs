@@ -1,0 +1,189 @@
+//! The JSON that crosses the [`abi`](crate::abi). Authors need none of it.
+//!
+//! This is where the interface grows, by three rules: a new key has a default, an unknown key is
+//! ignored, and an unknown `kind` is read as `Unknown`.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::Level;
+
+/// All that a bot offers.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Manifest {
+    /// What the bot is for.
+    pub description: String,
+    /// Its behaviors, in order.
+    pub behaviors: Vec<BehaviorInfo>,
+    /// Its actions, in order.
+    pub actions: Vec<ActionInfo>,
+    /// Files and folders outside the bot's folder that it was loaded from.
+    pub sources: Vec<PathBuf>,
+    /// What `bothost check` should tell the author.
+    pub warnings: Vec<String>,
+}
+
+/// A group of actions.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct BehaviorInfo {
+    /// Its name.
+    pub name: String,
+    /// What it is for.
+    pub description: String,
+    /// The action of this behavior whose text is also its MCP prompt.
+    pub prompt: Option<String>,
+}
+
+/// One tool.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct ActionInfo {
+    /// Its behavior, or none for an action of the whole bot.
+    pub behavior: Option<String>,
+    /// Its name.
+    pub name: String,
+    /// What it does.
+    pub description: String,
+    /// Phrases that should make a chat choose it.
+    pub triggers: Vec<String>,
+    /// The JSON Schema of its arguments.
+    pub input_schema: Map<String, Value>,
+    /// The JSON Schema of its result, if that is data.
+    pub output_schema: Option<Map<String, Value>>,
+    /// It changes nothing.
+    pub read_only: bool,
+    /// Running it twice is the same as running it once.
+    pub idempotent: bool,
+    /// It may delete or overwrite.
+    pub destructive: bool,
+    /// It leads to other actions.
+    pub navigation: bool,
+}
+
+/// One call.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Request {
+    /// The action's behavior.
+    pub behavior: Option<String>,
+    /// The action's name.
+    pub action: String,
+    /// Its arguments.
+    pub arguments: Map<String, Value>,
+    /// What the client calls this bot's tools.
+    pub tool_names: ToolNames,
+}
+
+impl Request {
+    /// A call of `action`.
+    pub fn new(action: &ActionInfo, arguments: Map<String, Value>, tool_names: ToolNames) -> Self {
+        Self { behavior: action.behavior.clone(), action: action.name.clone(), arguments, tool_names }
+    }
+}
+
+/// How a bot's tools are named: `{prefix}_{local name}`, unless that had to be cleaned or shortened.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct ToolNames {
+    /// The bot's name.
+    pub prefix: String,
+    /// The exceptions, by the name that each would have had.
+    pub renamed: BTreeMap<String, String>,
+}
+
+impl ToolNames {
+    /// The names of the bot `prefix`.
+    pub fn new(prefix: String, renamed: BTreeMap<String, String>) -> Self {
+        Self { prefix, renamed }
+    }
+}
+
+impl ActionInfo {
+    /// The tool's name without the bot's: `{behavior}_{action}`, or `{action}`.
+    pub fn local_name(&self) -> String {
+        match &self.behavior {
+            Some(behavior) => format!("{behavior}_{}", self.name),
+            None => self.name.clone(),
+        }
+    }
+}
+
+/// How to read the body of a reply.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Head {
+    /// Text.
+    Text,
+    /// A JSON object.
+    Json,
+    /// An image in Base64.
+    Image {
+        /// Its media type.
+        mime_type: String,
+    },
+    /// A [`crate::Failure`] in JSON.
+    Error,
+    /// A kind from a later version, to be shown as text.
+    #[serde(other)]
+    Unknown,
+}
+
+/// What a running call tells the host.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Event {
+    /// The call has come this far.
+    Progress {
+        /// The work done.
+        done: u64,
+        /// All the work, if known.
+        total: Option<u64>,
+        /// What is happening.
+        message: String,
+    },
+    /// A line for the log.
+    Log {
+        /// How much it matters.
+        level: Level,
+        /// The line.
+        message: String,
+    },
+    /// Nothing: the call only wants the [`Answer`].
+    Poll,
+    /// A kind from a later version, to be ignored.
+    #[serde(other)]
+    Unknown,
+}
+
+/// The host's answer to every event.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Answer {
+    /// Nobody waits for the result any more.
+    pub cancelled: bool,
+}
+
+impl Answer {
+    /// An answer to a call that is cancelled, or is not.
+    pub fn new(cancelled: bool) -> Self {
+        Self { cancelled }
+    }
+}
+
+/// Only a path that is not Unicode fails to serialize, and the reader then refuses the empty text.
+pub(crate) fn to_json(message: &impl Serialize) -> String {
+    serde_json::to_string(message).unwrap_or_default()
+}

@@ -1,0 +1,71 @@
+//! Which of a behavior's files go with which action.
+
+use std::collections::HashSet;
+
+use glob::{MatchOptions, Pattern};
+
+use crate::layout::{Action, Behavior, Layout};
+use crate::tree::{self, File};
+
+const RULES: &str = "rules/*";
+
+#[derive(Default)]
+pub struct Attachments<'a> {
+    pub files: Vec<&'a File>,
+    /// Rules that are listed by description and path.
+    pub rule_index: Vec<&'a File>,
+}
+
+pub fn of<'a>(layout: &'a Layout, behavior: &'a Behavior, action: &Action) -> Result<Attachments<'a>, String> {
+    let sheets = action.own.sheets.iter().chain(&action.base.sheets);
+    if let Some(patterns) = sheets.filter_map(|sheet| sheet.attach.as_ref()).next() {
+        let files = matching(behavior, patterns).map_err(|why| {
+            let file = action.own.files.iter().chain(&action.base.files).chain(&behavior.own.files).next();
+            format!("{}: in \"attach\" of {}: {why}", file.unwrap_or(&layout.dir).display(), action.name)
+        })?;
+        return Ok(Attachments { files, ..Attachments::default() });
+    }
+    let rules = || -> Result<Vec<&File>, String> {
+        let shared = layout.rules.iter().flat_map(|rules| &rules.files).filter(|file| !file.key.contains('/'));
+        Ok(matching(behavior, &[RULES])?.into_iter().chain(shared).collect())
+    };
+    let mut rule_index = Vec::new();
+    let files = match action.name.to_lowercase().as_str() {
+        "gather_context" | "clarify" => matching(behavior, &["guardrails/required_context/**"])?,
+        "decide_planning_criteria" | "strategy" => {
+            matching(behavior, &["guardrails/planning/**", "guardrails/strategy/**"])?
+        }
+        "build_knowledge" | "build" => {
+            rule_index = rules()?;
+            matching(behavior, &["content/knowledge_graph/**", "content/story_graph/**"])?
+        }
+        "render_output" | "render" => matching(behavior, &["content/render/**"])?,
+        "validate_rules" | "validate" | "rules" => rules()?,
+        _ => Vec::new(),
+    };
+    Ok(Attachments { files, rule_index })
+}
+
+/// The behavior's files that are neither read as instructions nor attached to any of its actions.
+pub fn unattached<'a>(layout: &'a Layout, behavior: &'a Behavior) -> Result<Vec<&'a File>, String> {
+    let mut reached: HashSet<_> = behavior.own.files.iter().collect();
+    for action in &behavior.actions {
+        let Attachments { files, rule_index } = of(layout, behavior, action)?;
+        reached.extend(files.iter().chain(&rule_index).map(|file| &file.path).chain(&action.own.files));
+    }
+    Ok(enabled(behavior).filter(|file| !reached.contains(&file.path)).collect())
+}
+
+fn enabled(behavior: &Behavior) -> impl Iterator<Item = &File> {
+    behavior.folder.iter().flat_map(|folder| &folder.files).filter(|file| !file.is_disabled())
+}
+
+fn matching<'a>(behavior: &'a Behavior, patterns: &[impl AsRef<str>]) -> Result<Vec<&'a File>, String> {
+    let compile =
+        |pattern: &str| Pattern::new(&tree::key(pattern)).map_err(|error| format!("{pattern}: {}", error.msg));
+    let patterns = patterns.iter().map(|pattern| compile(pattern.as_ref())).collect::<Result<Vec<_>, _>>()?;
+    let options = MatchOptions { require_literal_separator: true, ..MatchOptions::new() };
+    Ok(enabled(behavior)
+        .filter(|file| patterns.iter().any(|pattern| pattern.matches_with(&file.key, options)))
+        .collect())
+}

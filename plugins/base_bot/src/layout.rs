@@ -1,0 +1,221 @@
+//! Finds a bot's behaviors and actions in its folder. Both layouts come out as the same [`Layout`].
+
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use bothost_plugin::Setup;
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::tree::{self, Folder, child, same_name};
+use crate::{files, triggers};
+
+pub struct Layout {
+    pub dir: PathBuf,
+    pub own: Part,
+    pub rules: Option<Folder>,
+    pub base_actions_dir: Option<PathBuf>,
+    pub behaviors: Vec<Behavior>,
+}
+
+pub struct Behavior {
+    pub name: String,
+    pub folder: Option<Folder>,
+    pub own: Part,
+    pub actions: Vec<Action>,
+}
+
+pub struct Action {
+    pub name: String,
+    pub is_step: bool,
+    pub base: Rc<Part>,
+    /// What the behavior adds to the base action.
+    pub own: Part,
+}
+
+/// What a bot, a behavior or an action says of itself, from all its files.
+#[derive(Default)]
+pub struct Part {
+    pub sheets: Vec<Sheet>,
+    pub triggers: Vec<String>,
+    /// Every file that was read for it.
+    pub files: Vec<PathBuf>,
+}
+
+/// The keys of a config, `instructions.json`, `behavior.json`, `action_config.json` or workflow entry.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, expecting = "an object such as {\"instructions\": [\"...\"]}")]
+pub struct Sheet {
+    pub description: Value,
+    pub goal: Value,
+    pub inputs: Value,
+    pub outputs: Value,
+    pub instructions: Value,
+    pub templates: Value,
+    pub attach: Option<Vec<String>>,
+    name: Value,
+    behaviors: Value,
+    order: Option<f64>,
+    workflow: Option<bool>,
+    actions_workflow: Value,
+    trigger_words: Value,
+}
+
+impl Part {
+    fn read<'a>(sheets: impl IntoIterator<Item = Option<&'a Path>>, triggers: Option<&Path>) -> Result<Self, String> {
+        let mut part = Self { triggers: triggers::read(triggers)?, ..Self::default() };
+        for path in sheets.into_iter().flatten() {
+            part.add(files::read_as(path)?);
+            part.files.push(path.into());
+        }
+        part.files.extend(triggers.map(Into::into));
+        Ok(part)
+    }
+
+    /// The files of a behavior or action whose keys start with `prefix`.
+    fn in_folder(folder: &Folder, prefix: &str, config: &str) -> Result<Self, String> {
+        let file = |name: &str| folder.file(&format!("{prefix}{name}"));
+        Self::read([file(config), file("instructions.json")], file("trigger_words.json"))
+    }
+
+    fn add(&mut self, sheet: Sheet) {
+        self.triggers.extend(triggers::patterns(&sheet.trigger_words));
+        self.sheets.push(sheet);
+    }
+
+    pub fn description(&self) -> Option<&str> {
+        let first = |key: fn(&Sheet) -> &Value| self.sheets.iter().find_map(|sheet| key(sheet).as_str());
+        first(|sheet| &sheet.description).or_else(|| first(|sheet| &sheet.goal))
+    }
+
+    fn order(&self) -> f64 {
+        self.sheets.iter().find_map(|sheet| sheet.order).unwrap_or(f64::INFINITY)
+    }
+
+    fn is_step(&self) -> Option<bool> {
+        self.sheets.iter().find_map(|sheet| sheet.workflow)
+    }
+}
+
+/// The bot's `config/bot_config.json` or `bot_config.json`.
+pub fn config_file(bot_dir: &Path) -> Option<PathBuf> {
+    let nested = child(bot_dir, "config").and_then(|folder| child(&folder, "bot_config.json"));
+    nested.or_else(|| child(bot_dir, "bot_config.json"))
+}
+
+/// The folder of the bot's base actions: its own, `base_bot`'s beside it, or the one beside the bots folder.
+pub fn base_actions_dir(bot_dir: &Path) -> Option<PathBuf> {
+    let bots = bot_dir.parent();
+    let places = [
+        Some(bot_dir.into()),
+        bots.and_then(|bots| child(bots, "base_bot")),
+        bots.and_then(Path::parent).map(Into::into),
+    ];
+    places.into_iter().flatten().find_map(|place| child(&place, "base_actions"))
+}
+
+pub fn read(setup: &Setup) -> Result<Layout, String> {
+    let dir = &setup.bot_dir;
+    let config = config_file(dir);
+    let own = Part::read(
+        [config.as_deref(), child(dir, "instructions.json").as_deref()],
+        child(dir, "trigger_words.json").as_deref(),
+    )?;
+    let base_actions_dir = base_actions_dir(dir);
+    let base_actions = base_actions_dir.as_deref().map(read_base_actions).transpose()?.unwrap_or_default();
+
+    let mut folders = child(dir, "behaviors").as_deref().map(tree::subfolders).transpose()?.unwrap_or_default();
+    let mut behaviors: Vec<Behavior> = Vec::new();
+    for name in config.as_deref().map(|path| listed_behaviors(path, &own.sheets[0])).transpose()?.unwrap_or_default() {
+        if !behaviors.iter().any(|known| same_name(&known.name, &name)) {
+            let folder = folders.iter().position(|folder| same_name(&folder.name, &name)).map(|at| folders.remove(at));
+            behaviors.push(read_behavior(name, folder, &base_actions)?);
+        }
+    }
+    for folder in folders {
+        behaviors.push(read_behavior(folder.name.clone(), Some(folder), &base_actions)?);
+    }
+    behaviors.sort_by(|a, b| a.own.order().total_cmp(&b.own.order()));
+
+    let rules = child(dir, "rules").filter(|rules| rules.is_dir()).as_deref().map(Folder::read).transpose()?;
+    Ok(Layout { dir: dir.clone(), own, rules, base_actions_dir, behaviors })
+}
+
+fn listed_behaviors(path: &Path, config: &Sheet) -> Result<Vec<String>, String> {
+    let names: Option<Vec<&str>> = match &config.behaviors {
+        Value::Null => Some(Vec::new()),
+        Value::Array(names) => names.iter().map(Value::as_str).collect(),
+        Value::Object(described) => Some(described.keys().map(String::as_str).collect()),
+        _ => None,
+    };
+    let names = names.ok_or_else(|| format!("{}: \"behaviors\" must be a list of names", path.display()))?;
+    Ok(names.into_iter().map(|name| tree::split_number(name.trim()).1.into()).collect())
+}
+
+type BaseAction = (String, Rc<Part>);
+
+fn read_base_actions(dir: &Path) -> Result<Vec<BaseAction>, String> {
+    let mut actions = Vec::new();
+    for folder in tree::subfolders(dir)? {
+        let part = Part::in_folder(&folder, "", "action_config.json")?;
+        let prefix = tree::split_number(&folder.path.file_name().unwrap_or_default().to_string_lossy()).0;
+        let order = Some(part.order()).filter(|order| order.is_finite()).unwrap_or(prefix as f64);
+        actions.push((order, (folder.name, Rc::new(part))));
+    }
+    actions.sort_by(|a, b| a.0.total_cmp(&b.0));
+    Ok(actions.into_iter().map(|(_, action)| action).collect())
+}
+
+fn read_behavior(name: String, folder: Option<Folder>, base_actions: &[BaseAction]) -> Result<Behavior, String> {
+    let own =
+        folder.as_ref().map(|folder| Part::in_folder(folder, "", "behavior.json")).transpose()?.unwrap_or_default();
+    let entries = workflow_entries(&own)?;
+
+    let mut actions: Vec<Action> = Vec::new();
+    let mut add = |name: &str, entry: Option<Sheet>| -> Result<(), String> {
+        let (name, base) = base_actions
+            .iter()
+            .find(|(known, _)| same_name(known, name))
+            .cloned()
+            .unwrap_or_else(|| (name.into(), Rc::default()));
+        if actions.iter().all(|known| !same_name(&known.name, &name)) {
+            let prefix = format!("{}/", name.to_lowercase());
+            let own = folder.as_ref().map(|folder| Part::in_folder(folder, &prefix, "action_config.json"));
+            let mut own = own.transpose()?.unwrap_or_default();
+            entry.into_iter().for_each(|entry| own.add(entry));
+            actions.push(Action { name, is_step: own.is_step().or(base.is_step()).unwrap_or(true), base, own });
+        }
+        Ok(())
+    };
+    let has_workflow = entries.is_some();
+    for (name, entry) in entries.into_iter().flatten() {
+        add(&name, Some(entry))?;
+    }
+    for (name, base) in base_actions {
+        if !has_workflow || base.is_step() == Some(false) {
+            add(name, None)?;
+        }
+    }
+    Ok(Behavior { name, folder, own, actions })
+}
+
+/// The named entries of `actions_workflow`, which is a list or `{"actions": [...]}`.
+fn workflow_entries(behavior: &Part) -> Result<Option<Vec<(String, Sheet)>>, String> {
+    let mut sheets = behavior.sheets.iter().zip(&behavior.files);
+    let Some((Sheet { actions_workflow: list, .. }, path)) =
+        sheets.find(|(sheet, _)| !sheet.actions_workflow.is_null())
+    else {
+        return Ok(None);
+    };
+    let fail = |why: &str| format!("{}: in \"actions_workflow\": {why}", path.display());
+    let entries = list.get("actions").unwrap_or(list).as_array().ok_or_else(|| fail("\"actions\" must be a list"))?;
+    let named = |entry: &Value| {
+        let sheet = match entry {
+            Value::String(_) => Sheet { name: entry.clone(), ..Sheet::default() },
+            _ => Sheet::deserialize(entry).map_err(|error| fail(&error.to_string()))?,
+        };
+        let name = sheet.name.as_str().ok_or_else(|| fail("every action needs a \"name\""))?;
+        Ok((name.to_owned(), sheet))
+    };
+    entries.iter().map(named).collect::<Result<_, String>>().map(Some)
+}

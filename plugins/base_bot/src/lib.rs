@@ -1,0 +1,66 @@
+//! Turns a folder of instructions into a bot: one tool per behavior and action, and a workflow that
+//! leads a chat through them.
+//!
+//! bothost uses this for every bot folder that has no plugin. A plugin uses it to add Rust to a folder:
+//!
+//! ```
+//! use bothost_plugin::{Bot, Call, Result, Setup};
+//!
+//! fn bot(setup: &Setup) -> Result<Bot> {
+//!     Ok(bothost_base_bot::load(setup)?.behavior("shape", |shape| {
+//!         shape.action("roll", "Roll a die", |(): (), _: &Call| Ok(4))
+//!     }))
+//! }
+//!
+//! bothost_plugin::export!(bot);
+//! ```
+//!
+//! Every file is read and every action compiled by [`load`]. After that only the workflow's state is
+//! on disk.
+
+#![deny(unsafe_code, missing_docs)]
+
+mod attachments;
+mod compile;
+pub mod files;
+mod layout;
+mod lint;
+mod pages;
+mod placeholders;
+mod tree;
+mod triggers;
+mod workflow;
+
+use bothost_plugin::{Bot, Result, Setup};
+
+pub use layout::{base_actions_dir, config_file};
+
+/// Reads the bot's folder and returns it as a bot. The error names the file at fault.
+pub fn load(setup: &Setup) -> Result<Bot> {
+    let layout = layout::read(setup)?;
+    let script = compile::compile(setup, &layout)?;
+    let warnings = if setup.checking { lint::warnings(&layout) } else { Vec::new() };
+    let bot = workflow::tools(setup, &layout, script);
+    let bot = layout.base_actions_dir.into_iter().fold(bot, Bot::source);
+    Ok(warnings.into_iter().fold(bot, Bot::warning))
+}
+
+/// This crate's files, which `bothost new` unpacks so that a new bot builds without a registry.
+#[doc(hidden)]
+pub const SOURCE: &[(&str, &str)] = &[
+    ("Cargo.toml", include_str!("../Cargo.toml")),
+    ("src/attachments.rs", include_str!("attachments.rs")),
+    ("src/compile.rs", include_str!("compile.rs")),
+    ("src/files.rs", include_str!("files.rs")),
+    ("src/layout.rs", include_str!("layout.rs")),
+    ("src/lib.rs", include_str!("lib.rs")),
+    ("src/lint.rs", include_str!("lint.rs")),
+    ("src/pages.rs", include_str!("pages.rs")),
+    ("src/placeholders.rs", include_str!("placeholders.rs")),
+    ("src/tree.rs", include_str!("tree.rs")),
+    ("src/triggers.rs", include_str!("triggers.rs")),
+    ("src/workflow/guide.rs", include_str!("workflow/guide.rs")),
+    ("src/workflow/mod.rs", include_str!("workflow/mod.rs")),
+    ("src/workflow/state.rs", include_str!("workflow/state.rs")),
+    ("src/workflow/steps.rs", include_str!("workflow/steps.rs")),
+];

@@ -1,0 +1,55 @@
+//! Cuts a long result into pages, because clients drop the end of one that is too long.
+
+/// In UTF-16 units, which is how most clients count, and never fewer than characters.
+const PAGE: usize = 48_000;
+/// Kept free on a page for the warning that may lead it and the line that ends it.
+const MARGIN: usize = 2_500;
+
+/// The pages of `text`, of which `extra` more is to be added. Where the cuts fall does not depend on
+/// `extra`, so pages that are asked for at different times fit together.
+pub fn split(text: &str, extra: usize) -> Vec<&str> {
+    if text.len() + extra <= PAGE || text.encode_utf16().count() + extra <= PAGE {
+        return vec![text];
+    }
+    let mut pages = Vec::new();
+    let mut rest = text;
+    while !rest.is_empty() {
+        let (page, after) = rest.split_at(cut(rest));
+        pages.push(page);
+        rest = after;
+    }
+    pages
+}
+
+/// After the last whole paragraph or line that fits, or inside a line that is longer than a page.
+fn cut(text: &str) -> usize {
+    let mut units = 0;
+    let overflow = text.char_indices().find(|(_, c)| {
+        units += c.len_utf16();
+        units > PAGE - MARGIN
+    });
+    let Some((limit, _)) = overflow else { return text.len() };
+    let paragraph = text[..limit].rfind("\n\n").map(|at| at + 2).filter(|&at| at > limit / 2);
+    paragraph.or_else(|| text[..limit].rfind('\n').map(|at| at + 1)).unwrap_or(limit)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn pages_fit_and_lose_nothing() {
+        for text in ["line é\n".repeat(30_000), "😀".repeat(60_000), format!("a\n{}\n\nb", "x".repeat(100_000))] {
+            let pages = split(&text, 100);
+            assert!(pages.len() > 1);
+            assert!(pages.iter().all(|page| page.encode_utf16().count() <= PAGE - MARGIN));
+            assert_eq!(pages.concat(), text);
+        }
+    }
+
+    #[test]
+    fn a_result_of_exactly_the_limit_is_one_page() {
+        let text = "é".repeat(PAGE - 100);
+        assert_eq!((split(&text, 100).len(), split(&text, 101).len()), (1, 2));
+    }
+}

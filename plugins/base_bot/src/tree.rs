@@ -1,0 +1,121 @@
+//! Folders and files as a bot's author means them: a number prefix is order and not name, letter case
+//! does not matter, and a folder that starts with `.` or `_` is not there.
+
+use std::cmp::Ordering;
+use std::ffi::OsStr;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use walkdir::WalkDir;
+
+/// A folder and all the files below it, in path order.
+pub struct Folder {
+    pub path: PathBuf,
+    pub name: String,
+    pub files: Vec<File>,
+}
+
+pub struct File {
+    pub path: PathBuf,
+    /// The path below the folder as [`key`] spells it.
+    pub key: String,
+}
+
+impl Folder {
+    pub fn read(path: &Path) -> Result<Self, String> {
+        let entries = WalkDir::new(path)
+            .follow_links(true)
+            .min_depth(1)
+            .sort_by(|a, b| path_order(a.file_name(), b.file_name()))
+            .into_iter()
+            .filter_entry(|entry| !is_hidden(entry.file_name(), entry.file_type().is_dir()));
+        let mut files = Vec::new();
+        for entry in entries {
+            match entry {
+                Ok(entry) if entry.file_type().is_file() => {
+                    let below = entry.path().strip_prefix(path).unwrap_or(entry.path());
+                    files.push(File { key: key(&below.to_string_lossy()), path: entry.into_path() });
+                }
+                Ok(_) => {}
+                // An editor's lock file is often a hidden link to nowhere.
+                Err(error) if error.path().and_then(Path::file_name).is_some_and(|name| is_hidden(name, false)) => {}
+                Err(error) => return Err(error.to_string()),
+            }
+        }
+        let name = split_number(&path.file_name().unwrap_or_default().to_string_lossy()).1.to_owned();
+        Ok(Self { path: path.into(), name, files })
+    }
+
+    pub fn file(&self, key: &str) -> Option<&Path> {
+        self.files.iter().find(|file| file.key == key).map(|file| file.path.as_path())
+    }
+}
+
+impl File {
+    pub fn is_json(&self) -> bool {
+        self.key.ends_with(".json")
+    }
+
+    pub fn is_disabled(&self) -> bool {
+        self.key.rsplit('/').skip(1).any(|folder| folder == "disabled")
+    }
+}
+
+/// A relative path in lower case, with `/` between folders and no number prefix on them.
+pub fn key(path: &str) -> String {
+    let mut parts: Vec<_> = path.trim_start_matches("./").split(['/', '\\']).collect();
+    let folders = parts.len() - 1;
+    for part in &mut parts[..folders] {
+        *part = split_number(part).1;
+    }
+    parts.join("/").to_lowercase()
+}
+
+/// Whether two names of a behavior or action mean the same one.
+pub fn same_name(a: &str, b: &str) -> bool {
+    split_number(a).1.to_lowercase() == split_number(b).1.to_lowercase()
+}
+
+/// The file or folder in `folder` that is called `name`.
+pub fn child(folder: &Path, name: &str) -> Option<PathBuf> {
+    let exact = folder.join(name);
+    if exact.exists() {
+        return Some(exact);
+    }
+    let paths = fs::read_dir(folder).ok()?.flatten().map(|entry| entry.path());
+    paths.filter(|path| path.file_name().is_some_and(|found| same_name(&found.to_string_lossy(), name))).min()
+}
+
+/// The folders directly in `parent`, in order.
+pub fn subfolders(parent: &Path) -> Result<Vec<Folder>, String> {
+    let entries = fs::read_dir(parent).map_err(|error| format!("{}: {error}", parent.display()))?;
+    let mut names: Vec<_> = entries.flatten().map(|entry| entry.file_name()).collect();
+    names.retain(|name| !is_hidden(name, true) && parent.join(name).is_dir());
+    names.sort_by(|a, b| path_order(a, b));
+    let mut folders: Vec<Folder> = Vec::new();
+    for name in names {
+        let folder = Folder::read(&parent.join(name))?;
+        if let Some(twin) = folders.iter().find(|twin| same_name(&twin.name, &folder.name)) {
+            let (this, twin) = (folder.path.display(), twin.path.display());
+            return Err(format!("{this}: has the same name as {twin}; rename one, or start its name with _"));
+        }
+        folders.push(folder);
+    }
+    Ok(folders)
+}
+
+fn is_hidden(name: &OsStr, is_folder: bool) -> bool {
+    let name = name.as_encoded_bytes();
+    name.starts_with(b".") || is_folder && name.starts_with(b"_")
+}
+
+/// `10_tests` is (10, `tests`). A name with no number sorts last.
+pub fn split_number(name: &str) -> (u64, &str) {
+    let numbered = name.split_once('_').filter(|(_, rest)| !rest.is_empty());
+    numbered.and_then(|(number, rest)| Some((number.parse().ok()?, rest))).unwrap_or((u64::MAX, name))
+}
+
+fn path_order(a: &OsStr, b: &OsStr) -> Ordering {
+    let (a, b) = (a.to_string_lossy().to_lowercase(), b.to_string_lossy().to_lowercase());
+    split_number(&a).cmp(&split_number(&b))
+}

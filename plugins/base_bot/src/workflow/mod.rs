@@ -1,0 +1,130 @@
+//! A folder bot's tools: one per action, and those that walk the steps.
+
+mod guide;
+mod state;
+mod steps;
+
+use std::sync::Arc;
+
+use bothost_plugin::{Action, Behavior, Bot, Call, Setup};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::compile::Script;
+use crate::layout::{self, Layout};
+use guide::{CLOSE_TOOL, Guide, MAIN_TOOL, Via, Visit};
+
+#[derive(Deserialize, JsonSchema)]
+struct Page {
+    /// The page of a long result, from 1.
+    #[schemars(range(min = 1))]
+    page: Option<usize>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Within {
+    /// The action to go to.
+    action: Option<String>,
+    /// Start over, forgetting what was completed.
+    reset: Option<bool>,
+    #[serde(flatten)]
+    page: Page,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Anywhere {
+    /// The behavior to go to.
+    behavior: Option<String>,
+    #[serde(flatten)]
+    within: Within,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Close {
+    /// The behavior of the step to close.
+    behavior: Option<String>,
+    /// The step to close. It is closed only if it is still current, which makes a retry safe.
+    action: Option<String>,
+}
+
+impl Within {
+    fn visit(&self, via: Via, behavior: Option<usize>) -> Visit<'_> {
+        let (action, reset) = (given(&self.action), self.reset.unwrap_or(false));
+        Visit { via, behavior, action, reset, page: self.page.page.unwrap_or(1) }
+    }
+}
+
+/// Models often send an empty string for an argument that they mean to leave out.
+fn given(argument: &Option<String>) -> Option<&str> {
+    argument.as_deref().filter(|text| !text.is_empty())
+}
+
+pub fn tools(setup: &Setup, layout: &Layout, script: Script) -> Bot {
+    let steps = steps::Steps::new(&setup.name, &script);
+    let guide = Arc::new(Guide { bot: setup.name.clone(), script, steps, store: state::Store::new(&setup.state_dir) });
+    let mut bot = Bot::new(layout.own.description().unwrap_or_default());
+    if !guide.steps.is_empty() {
+        bot = bot.with(main_tool(&guide, layout)).with(close_tool(&guide));
+    }
+    for (index, behavior) in layout.behaviors.iter().enumerate() {
+        bot = bot.behavior(&behavior.name, |tools| behavior_tools(tools, &guide, index, behavior));
+    }
+    bot
+}
+
+fn main_tool(guide: &Arc<Guide>, layout: &Layout) -> Action {
+    let behaviors = Vec::from_iter(layout.behaviors.iter().map(|behavior| behavior.name.as_str())).join(", ");
+    let description = format!(
+        "{}Returns the instructions of {}'s current step: call it to start or to continue. Behaviors: {behaviors}.",
+        sentence(layout.own.description()),
+        guide.bot,
+    );
+    let guide = guide.clone();
+    let run = move |args: Anywhere, call: &Call| {
+        let behavior = given(&args.behavior).map(|name| guide.behavior_named(name)).transpose()?;
+        guide.visit(&args.within.visit(Via::Bot, behavior), call)
+    };
+    Action::new(MAIN_TOOL, description, run).triggers(&layout.own.triggers).idempotent().navigation()
+}
+
+fn close_tool(guide: &Arc<Guide>) -> Action {
+    let description =
+        format!("Completes {}'s current step and moves to the next. Call it when the step is done.", guide.bot);
+    let guide = guide.clone();
+    let run = move |args: Close, call: &Call| guide.close(given(&args.behavior), given(&args.action), call);
+    Action::new(CLOSE_TOOL, description, run).navigation()
+}
+
+fn behavior_tools(mut tools: Behavior, guide: &Arc<Guide>, index: usize, behavior: &layout::Behavior) -> Behavior {
+    let about = sentence(behavior.own.description());
+    tools = tools.description(about.trim_end());
+    if !guide.steps.of(index).is_empty() {
+        let actions = Vec::from_iter(behavior.actions.iter().map(|action| action.name.as_str())).join(", ");
+        let description =
+            format!("{about}Returns the instructions of the current step of {}. Actions: {actions}.", behavior.name);
+        let guide = guide.clone();
+        let run = move |args: Within, call: &Call| guide.visit(&args.visit(Via::Behavior, Some(index)), call);
+        let tool = Action::new(MAIN_TOOL, description, run).triggers(&behavior.own.triggers);
+        tools = tools.with(tool.idempotent().navigation()).prompt(MAIN_TOOL);
+    }
+    for action in &behavior.actions {
+        let own = sentence(action.own.description().or(action.base.description()));
+        let description = format!("Returns the instructions for {} in {}. {own}{about}", action.name, behavior.name);
+        let (guide, name) = (guide.clone(), action.name.clone());
+        let run = move |args: Page, call: &Call| {
+            let page = args.page.unwrap_or(1);
+            guide.visit(
+                &Visit { via: Via::Action, behavior: Some(index), action: Some(&name), reset: false, page },
+                call,
+            )
+        };
+        let triggers = action.own.triggers.iter().chain(&action.base.triggers);
+        tools = tools.with(Action::new(&action.name, description.trim_end(), run).triggers(triggers).idempotent());
+    }
+    tools
+}
+
+/// The text with a full stop and a space after it, or nothing.
+fn sentence(text: Option<&str>) -> String {
+    text.map(|text| format!("{}. ", text.trim().trim_end_matches('.'))).unwrap_or_default()
+}

@@ -1,0 +1,102 @@
+//! The order of a bot's steps, and how a stored position maps onto them. No I/O.
+
+use std::collections::HashMap;
+
+use super::state::State;
+use crate::compile::Script;
+
+/// An action's place in the [`Script`].
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Place {
+    pub behavior: usize,
+    pub action: usize,
+}
+
+struct Step {
+    place: Place,
+    behavior_id: String,
+    id: String,
+}
+
+/// Every step of every behavior, in order. A step is known by its index here.
+pub struct Steps {
+    steps: Vec<Step>,
+    by_id: HashMap<String, usize>,
+}
+
+pub struct Position {
+    /// None when the workflow is finished.
+    pub step: Option<usize>,
+    /// The stored step, if the bot no longer has it and `step` is the nearest.
+    pub removed: Option<String>,
+}
+
+impl Steps {
+    pub fn new(bot: &str, script: &Script) -> Self {
+        let mut steps = Vec::new();
+        for (b, behavior) in script.behaviors.iter().enumerate() {
+            for (a, action) in behavior.actions.iter().enumerate().filter(|(_, action)| action.is_step) {
+                let behavior_id = format!("{bot}.{}", behavior.name);
+                let id = format!("{behavior_id}.{}", action.name);
+                steps.push(Step { place: Place { behavior: b, action: a }, behavior_id, id });
+            }
+        }
+        let by_id = steps.iter().enumerate().map(|(index, step)| (step.id.clone(), index)).collect();
+        Self { steps, by_id }
+    }
+
+    pub fn place(&self, step: usize) -> Place {
+        self.steps[step].place
+    }
+
+    pub fn id(&self, step: usize) -> &str {
+        &self.steps[step].id
+    }
+
+    pub fn at(&self, place: Place) -> Option<usize> {
+        self.steps.iter().position(|step| step.place == place)
+    }
+
+    pub fn after(&self, step: usize) -> Option<usize> {
+        Some(step + 1).filter(|&next| next < self.steps.len())
+    }
+
+    /// The steps of one behavior.
+    pub fn of(&self, behavior: usize) -> std::ops::Range<usize> {
+        let before = |limit| self.steps.partition_point(|step| step.place.behavior < limit);
+        before(behavior)..before(behavior + 1)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.steps.is_empty()
+    }
+
+    pub fn by_id(&self, id: &str) -> Option<usize> {
+        self.by_id.get(id).copied()
+    }
+
+    pub fn position(&self, state: &State) -> Position {
+        let Some((behavior_id, id)) = &state.current else {
+            return Position { step: (!state.started).then_some(0), removed: None };
+        };
+        if let Some(step) = self.by_id(id) {
+            return Position { step: Some(step), removed: None };
+        }
+        // The nearest step is the one after the last that was completed, within the stored behavior if
+        // the bot still has that.
+        let range = match self.steps.iter().find(|step| step.behavior_id == *behavior_id) {
+            Some(step) => self.of(step.place.behavior),
+            None => 0..self.steps.len(),
+        };
+        let last_done = state.history().filter_map(|id| self.by_id(id)).find(|step| range.contains(step));
+        let step = last_done.map_or(range.start, |done| self.after(done).unwrap_or(done));
+        Position { step: Some(step), removed: Some(id.clone()) }
+    }
+
+    /// The state with `step` as its current one.
+    pub fn moved(&self, state: &State, step: Option<usize>) -> State {
+        let mut state = state.clone();
+        state.current = step.map(|step| (self.steps[step].behavior_id.clone(), self.steps[step].id.clone()));
+        state
+    }
+}

@@ -1,0 +1,83 @@
+//! A folder bot extended in Rust: `bots/test_bot` gives the instructions, and this adds a check that a
+//! model should not have to do by eye.
+
+mod story_map;
+
+use std::path::PathBuf;
+
+use bothost_base_bot::files;
+use bothost_plugin::{Action, Bot, Call, Failure, Result, Setup};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+#[derive(Deserialize, JsonSchema)]
+struct Check {
+    /// The story map, relative to the project. The default is docs/stories/story-map.json.
+    path: Option<PathBuf>,
+}
+
+fn bot(setup: &Setup) -> Result<Bot> {
+    let project = setup.project_dir.clone();
+    let check = move |args: Check, _: &Call| {
+        let path = project.join(args.path.unwrap_or("docs/stories/story-map.json".into()));
+        let map = files::read_as(&path).map_err(|why| Failure::new("Story map unreadable", why))?;
+        Ok(story_map::check(&map))
+    };
+    let check = Action::new("check_story_map", "Lists the structural faults of a story map file.", check);
+    Ok(bothost_base_bot::load(setup)?
+        .behavior("shape", |shape| shape.with(check.read_only().triggers(["check.*story.*map"]))))
+}
+
+bothost_plugin::export!(bot);
+
+#[cfg(test)]
+mod tests {
+    use bothost_plugin::testing::TestBot;
+    use serde_json::json;
+
+    #[test]
+    fn each_fault_is_listed_with_its_place() {
+        let bot = TestBot::new(super::bot).unwrap();
+        let scenario = json!({ "name": "Paid", "given": ["a cart"], "when": ["she pays"], "then": [] });
+        let map = json!({ "users": ["Shopper"], "releases": ["First", "Later"], "activities": [
+            { "name": "Buy goods", "steps": [
+                { "name": "Pay", "stories": [
+                    { "name": "Pay by card", "user": "Shopper", "release": "First", "scenarios": [scenario] },
+                    { "name": "pay by card ", "user": "Clerk", "release": "Third", "depends_on": ["Log in"] },
+                ]},
+                { "name": "", "stories": [] },
+            ]},
+        ]});
+        std::fs::write(bot.setup().project_dir.join("map.json"), map.to_string()).unwrap();
+        let report = bot.call("shape_check_story_map", json!({ "path": "map.json" })).unwrap().json();
+        let faults = report["faults"].as_array().unwrap().iter();
+        let faults: Vec<_> = faults
+            .map(|fault| format!("{}: {}", fault["at"].as_str().unwrap(), fault["fault"].as_str().unwrap()))
+            .collect();
+        assert_eq!(
+            faults,
+            [
+                "activities[0].steps[0].stories[0].scenarios[0]: has no \"then\"",
+                "activities[0].steps[0].stories[1]: has the same name as activities[0].steps[0].stories[0]",
+                "activities[0].steps[0].stories[1]: its user \"Clerk\" is not in \"users\"",
+                "activities[0].steps[0].stories[1]: its release \"Third\" is not in \"releases\"",
+                "activities[0].steps[0].stories[1]: depends on \"Log in\", which is no story",
+                "activities[0].steps[1]: has no name",
+                "activities[0].steps[1]: has no stories",
+                "releases[1]: has no stories",
+            ]
+        );
+        assert_eq!(report["stories"], 2);
+    }
+
+    #[test]
+    fn the_example_that_the_bot_teaches_has_no_fault() {
+        let example = concat!(
+            env!("CARGO_MANIFEST_DIR"),
+            "/../../bots/test_bot/behaviors/shape/content/knowledge_graph/story-map.example.json"
+        );
+        let report =
+            TestBot::new(super::bot).unwrap().call("shape_check_story_map", json!({ "path": example })).unwrap().json();
+        assert_eq!(report["faults"], json!([]));
+    }
+}
