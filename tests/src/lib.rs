@@ -1,1 +1,38 @@
+//! What the end-to-end tests, the soak and the benchmark share: the built binaries, scratch projects, an
+//! MCP client, and the plumbing of the fixture servers.
 
+pub mod built;
+mod client;
+pub mod fixture;
+pub mod process;
+mod project;
+pub mod soak;
+mod wire;
+
+use std::time::{Duration, Instant};
+
+pub use client::{Client, Reply};
+pub use project::{Finished, Project};
+pub use wire::{Post, post};
+
+/// Long enough for a cold cargo build beside other tests. No test measures speed.
+pub const PATIENCE: Duration = Duration::from_secs(300);
+
+/// Polls until `condition` holds, and panics with `what` after a minute.
+#[track_caller]
+pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !condition() {
+        assert!(start.elapsed() < Duration::from_secs(60), "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(5));
+    }
+}
+
+/// Asserts that `text` holds each of `parts`.
+#[track_caller]
+pub fn assert_holds(text: impl ToString, parts: &[&str]) {
+    let text = text.to_string();
+    for part in parts {
+        assert!(text.contains(part), "{part:?} is not in:\n{text:.3000}");
+    }
+}

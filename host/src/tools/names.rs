@@ -58,7 +58,7 @@ mod tests {
     fn a_plain_name_beats_one_that_is_cleaned_into_it_and_hashes_never_change() {
         let names =
             Namer::new(20).assign("s", &[("s__a.b", "a.b"), ("s__a_b", "a_b"), ("s__far_too_long_for_a_name", "far")]);
-        assert_eq!(names, ["s__a_b_HASH1", "s__a_b", "s__far_too__HASH2"]);
+        assert_eq!(names, ["s__a_b_4e961c21", "s__a_b", "s__far_too__9a0fbf9b"]);
     }
 
     #[test]

@@ -30,6 +30,8 @@ pub struct ActionScript {
     pub name: String,
     pub is_step: bool,
     pub text: String,
+    /// Where the header ends in `text`.
+    pub header_len: usize,
 }
 
 pub fn compile(setup: &Setup, layout: &Layout) -> Result<Script, String> {
@@ -62,6 +64,7 @@ impl<'a> Compiler<'a> {
         let mut actions = Vec::new();
         for (index, action) in behavior.actions.iter().enumerate() {
             let mut text = self.header(behavior, action);
+            let header_len = text.len();
             text += &values.fill(&instructions(behavior, action));
             text += &self.attachments(attachments::of(self.layout, behavior, action)?, &values)?;
             if first_step == Some(index) {
@@ -69,7 +72,7 @@ impl<'a> Compiler<'a> {
                 text += &section("Other files of this behavior (read one when a step needs it)", &path_list(&paths));
             }
             text.shrink_to_fit();
-            actions.push(ActionScript { name: action.name.clone(), is_step: action.is_step, text });
+            actions.push(ActionScript { name: action.name.clone(), is_step: action.is_step, text, header_len });
         }
         let lead = values.fill(&section(&format!("About {}", self.setup.name), &prose_of(&self.layout.own)));
         Ok(BehaviorScript { name: behavior.name.clone(), lead, actions })
@@ -78,8 +81,9 @@ impl<'a> Compiler<'a> {
     fn header(&self, behavior: &Behavior, action: &Action) -> String {
         format!(
             "# {}: {} / {}\n\nProject folder: {}\nBot folder: {}\n\n\
-             A placeholder in braces that is left unfilled stands for the attachments below, or for what you work out \
-             from them. Where a step names a tool or script that you do not have, do that step by hand.\n\n",
+             Do this one action. Its instruction files are included below, so you need not open them where the text \
+             names them. A placeholder in braces that is left unfilled stands for the attachments, or for what you work \
+             out from them. Where a step names a tool or script that you do not have, do that step by hand.\n\n",
             self.setup.name,
             behavior.name,
             action.name,
@@ -121,10 +125,14 @@ impl<'a> Compiler<'a> {
 }
 
 fn instructions(behavior: &Behavior, action: &Action) -> String {
-    let own_title = if action.base.sheets.is_empty() { "Action" } else { "This behavior adds to" };
+    let own_title = if action.base.sheets.is_empty() {
+        format!("Action: {}", action.name)
+    } else {
+        format!("Also, in {}", behavior.name)
+    };
     section(&format!("Behavior: {}", behavior.name), &prose_of(&behavior.own))
         + &section(&format!("Action: {}", action.name), &prose_of(&action.base))
-        + &section(&format!("{own_title}: {}", action.name), &prose_of(&action.own))
+        + &section(&own_title, &prose_of(&action.own))
 }
 
 fn prose_of(part: &Part) -> String {

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::state::{State, Store};
 use super::steps::{Place, Steps};
-use crate::compile::Script;
+use crate::compile::{ActionScript, Script};
 use crate::pages;
 
 pub const MAIN_TOOL: &str = "tool";
@@ -141,11 +141,11 @@ impl Guide {
 
     fn page(&self, visit: &Visit, place: Place, note: String, call: &Call) -> Result<String> {
         let behavior = &self.script.behaviors[place.behavior];
-        let body = &behavior.actions[place.action].text;
+        let ActionScript { text: body, header_len, .. } = &behavior.actions[place.action];
         let is_first_step = self.steps.at(place) == Some(self.steps.of(place.behavior).start);
         let led;
         let text = if visit.via == Via::Bot && is_first_step {
-            led = format!("{}{body}", behavior.lead);
+            led = [&body[..*header_len], &behavior.lead, &body[*header_len..]].concat();
             &led
         } else {
             body

@@ -1,0 +1,22 @@
+//! The built binary, with real libraries and real processes. One program, so that it links once.
+
+mod abi;
+mod authoring;
+mod bot_calls;
+mod bot_loading;
+mod cargo_bot;
+mod crashes;
+mod folder_bots;
+mod http;
+mod limits;
+mod mcp_json;
+mod peers;
+mod real_bots;
+mod reconnection;
+mod relay;
+mod restarts;
+mod server_control;
+mod server_faults;
+mod soak;
+mod workflow;
+mod workflow_state;

@@ -1,0 +1,134 @@
+//! A bot leads the chat step by step.
+
+use std::fs;
+
+use bothost_tests::{Client, Project, assert_holds};
+use serde_json::{Value, json};
+
+pub const STATE: &str = ".bothost/state/b/workflow_state.json";
+
+/// The bot `b`, with the steps `one` and `two` in each of `first` and `second`.
+pub fn two_behaviors() -> (Project, Client) {
+    let project = Project::default();
+    project
+        .folder_bot("b", "first")
+        .folder_bot("b", "second")
+        .write("bots/b/instructions.json", r#"{"goal": "THE BOT'S GOAL"}"#);
+    let client = project.serve();
+    (project, client)
+}
+
+/// The completed steps, then the current one.
+pub fn trail(project: &Project) -> String {
+    let state = project.json(STATE);
+    let steps =
+        state["completed_actions"].as_array().unwrap().iter().map(|entry| entry["action_state"].as_str().unwrap());
+    format!("{} > {}", Vec::from_iter(steps).join(" "), state["current_action"].as_str().unwrap_or("end"))
+        .replace("b.", "")
+}
+
+#[test]
+fn closing_moves_on_and_asks_the_user_between_behaviors() {
+    let (project, client) = two_behaviors();
+    let close = || client.call("b_close_current_action", json!({})).data();
+    let current = || client.call("b_tool", json!({})).text();
+    assert_holds(
+        current(),
+        &["THE BOT'S GOAL", "Do one of first.", "Step 1 of 2 in first", "`b_close_current_action`"],
+    );
+    let message = "one is completed. Call `b_tool` for two.";
+    assert_eq!(
+        close(),
+        json!({ "status": "completed", "completed_action": "one", "next_behavior": "first", "next_action": "two", "message": message })
+    );
+    assert!(!current().contains("THE BOT'S GOAL"));
+    assert_holds(&close()["message"], &["Ask the user before going on to second"]);
+    assert_holds(current(), &["THE BOT'S GOAL", "Do one of second."]);
+    close();
+    let last = close();
+    assert_eq!((&last["next_behavior"], &last["next_action"]), (&Value::Null, &Value::Null));
+    assert_eq!(trail(&project), "first.one first.two second.one second.two > end");
+    assert_holds(current(), &["complete", "reset"]);
+    assert_eq!(client.call("b_close_current_action", json!({})).failure()["error"], "No current step");
+}
+
+#[test]
+fn calling_a_step_makes_it_current_and_completes_only_the_one_before() {
+    let (project, client) = two_behaviors();
+    for (tool, arguments, after) in [
+        ("b_first_one", json!({}), " > first.one"),
+        ("b_first_two", json!({}), "first.one > first.two"),
+        ("b_second_two", json!({ "page": 2 }), "first.one > first.two"),
+        ("b_tool", json!({ "behavior": "second", "action": "two" }), "first.one > second.two"),
+        ("b_second_tool", json!({}), "first.one > second.two"),
+        ("b_tool", json!({ "action": "nothing" }), "first.one > second.two"),
+        ("b_tool", json!({ "action": "one" }), "first.one > second.one"),
+        ("b_second_tool", json!({ "action": "two" }), "first.one second.one > second.two"),
+        ("b_second_tool", json!({ "reset": true }), "first.one > second.one"),
+        ("b_first_tool", json!({}), "first.one > first.one"),
+        ("b_tool", json!({ "reset": true }), " > first.one"),
+    ] {
+        client.call(tool, arguments.clone());
+        assert_eq!(trail(&project), after, "{tool} {arguments}");
+    }
+}
+
+#[test]
+fn a_retried_close_skips_nothing() {
+    let (project, client) = two_behaviors();
+    let close = |arguments| client.call("b_close_current_action", arguments);
+    assert_eq!(close(json!({ "action": "one" })).data()["status"], "completed");
+    assert_eq!(close(json!({ "action": "one" })).data()["status"], "already_completed");
+    assert_holds(close(json!({ "behavior": "second", "action": "two" })).message(), &["current step is b.first.two"]);
+    assert_eq!(trail(&project), "first.one > first.two");
+}
+
+#[test]
+fn a_removed_step_falls_to_the_nearest_says_so_and_keeps_the_history() {
+    let (project, client) = two_behaviors();
+    project.folder_bot("b", "third");
+    client.call("b_restart_server", json!({})).data();
+    (0..3).for_each(|_| drop(client.call("b_close_current_action", json!({})).data()));
+    project.write("bots/b/behaviors/second/behavior.json", r#"{"actions_workflow": ["one", "three"]}"#);
+    client.call("b_restart_server", json!({})).data();
+    assert_eq!(client.call("b_close_current_action", json!({})).failure()["error"], "Step removed");
+    assert_holds(
+        client.call("b_tool", json!({})).text(),
+        &["b.second.two, which no longer exists", "# b: second / three"],
+    );
+
+    fs::remove_dir_all(project.path("bots/b/behaviors/second")).unwrap();
+    client.call("b_restart_server", json!({})).data();
+    assert_holds(
+        client.call("b_tool", json!({})).text(),
+        &["b.second.three, which no longer exists", "Do one of third."],
+    );
+    assert_eq!(trail(&project), "first.one first.two second.one > third.one");
+}
+
+#[test]
+fn each_behavior_is_a_prompt_that_goes_to_it() {
+    let (project, client) = two_behaviors();
+    let prompts = client.request("prompts/list", json!({}))["result"]["prompts"].take();
+    assert_eq!(
+        Vec::from_iter(prompts.as_array().unwrap().iter().map(|prompt| &prompt["name"])),
+        ["b_first", "b_second"]
+    );
+    assert_holds(
+        &client.request("prompts/get", json!({ "name": "b_second" }))["result"]["messages"][0]["content"]["text"],
+        &["Do one of second."],
+    );
+    assert_eq!(trail(&project), " > second.one");
+    assert_eq!(client.request("prompts/get", json!({ "name": "b_third" }))["error"]["code"], -32602);
+}
+
+#[test]
+fn the_compact_list_has_only_the_essentials_and_the_rest_stay_callable() {
+    let project = Project::with_servers(json!({ "s": Project::mock(&[]) }));
+    project.folder_bot("b", "first");
+    let client = Client::stdio(&mut project.command(&["serve", "--tools", "compact"]), Client::SESSIONS);
+    let names = "mcp_control list_servers list_tools execute_tool add_server remove_server get_logs b_restart_server b_tool b_close_current_action";
+    assert_eq!(client.tool_names().join(" "), names);
+    assert!(client.call("b_first_two", json!({})).is_ok() && client.call("s__run", json!({})).is_ok());
+    assert_holds(&client.greeting["instructions"], &["_tool", "_restart_server", "list_tools", "execute_tool"]);
+}

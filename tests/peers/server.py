@@ -1,0 +1,27 @@
+"""A FastMCP server: `stdio`, `http PORT`, or `proxy PROGRAM` to pass calls on to that program."""
+
+import sys
+
+from fastmcp import Client, FastMCP
+from fastmcp.client.transports import StdioTransport
+from fastmcp.server import create_proxy
+
+LINE = 'Check the "story map" against each rule, and report what breaks it.\n'
+TEXTS = {size: (LINE * 700)[:size] for size in (200, 8000, 47000)}
+
+server: FastMCP[None] = FastMCP("fast")
+
+
+@server.tool(output_schema=None)
+async def text(size: int) -> str:
+    """Returns a text."""
+    return TEXTS[size]
+
+
+match sys.argv[1:]:
+    case ["http", port]:
+        server.run("http", host="127.0.0.1", port=int(port), show_banner=False, log_level="error")
+    case ["proxy", program]:
+        create_proxy(Client(StdioTransport(program, []))).run(show_banner=False, log_level="error")
+    case _:
+        server.run(show_banner=False, log_level="error")

@@ -1,0 +1,14 @@
+//! The long soak: `cargo run --release -p bothost-tests --bin soak -- [SEED [FAULTS [SECONDS]]]`.
+
+#![allow(clippy::print_stdout)]
+
+use std::time::Duration;
+
+fn main() {
+    let argument =
+        |index, default| std::env::args().nth(index).map_or(default, |word: String| word.parse().expect("a number"));
+    let (seed, faults, seconds) = (argument(1, fastrand::u64(..1_000_000)), argument(2, 1000), argument(3, 600));
+    println!("seed {seed}: at least {faults} faults, for at least {seconds} s");
+    let summary = bothost_tests::soak::run(seed, faults, Duration::from_secs(seconds));
+    println!("{} faults\n{summary:#?}", summary.faults.values().sum::<u64>());
+}

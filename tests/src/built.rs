@@ -1,0 +1,68 @@
+//! Where the repository and the things built from it are.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::{LazyLock, Once};
+
+pub fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
+}
+
+/// `target/debug` or `target/release`, whichever holds this program.
+static PROFILE_DIR: LazyLock<PathBuf> = LazyLock::new(|| {
+    let dir = env::current_exe().unwrap().parent().unwrap().to_owned();
+    if dir.ends_with("deps") { dir.parent().unwrap().into() } else { dir }
+});
+
+/// A binary or library of this workspace, up to date. cargo builds a test's own package and no other.
+pub fn artifact(file: &str) -> PathBuf {
+    static BUILD: Once = Once::new();
+    BUILD.call_once(|| {
+        // Each way resolves the same features as the command that built this program, and so reuses its work.
+        let how = if PROFILE_DIR.ends_with("release") { "--release" } else { "--all-targets" };
+        assert!(cargo(repository()).args(["build", "--quiet", "--workspace", how]).status().unwrap().success());
+    });
+    PROFILE_DIR.join(file)
+}
+
+/// Where the crates that tests write are built. They share it, so dependencies compile once.
+pub fn scratch_target() -> PathBuf {
+    PROFILE_DIR.with_file_name("scratch")
+}
+
+pub fn cargo(dir: &Path) -> Command {
+    let mut cargo = Command::new("cargo");
+    forget_package(cargo.current_dir(dir));
+    cargo
+}
+
+/// cargo tells a test about its package. Passed on, that makes the next cargo rebuild other crates.
+pub fn forget_package(command: &mut Command) {
+    for (name, _) in
+        env::vars().filter(|(name, _)| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_"))
+    {
+        command.env_remove(name);
+    }
+}
+
+/// A folder of inputs that belong to other people and are not in the repository. `BOTHOST_SAMPLES` names
+/// their parent; the default is `../shared`.
+pub fn sample(name: &str) -> Option<PathBuf> {
+    let dir = env::var_os("BOTHOST_SAMPLES").map_or(repository().join("../shared"), PathBuf::from).join(name);
+    dir.is_dir().then_some(dir).or_else(|| skip(&format!("the samples {name} are absent")))
+}
+
+/// `tests/peers`, if other people's clients and servers are installed in it.
+pub fn peers() -> Option<PathBuf> {
+    let dir = repository().join("tests/peers");
+    let installed = dir.join("node_modules").is_dir() && dir.join(".venv").is_dir();
+    assert!(installed || env::var_os("BOTHOST_REQUIRE_PEERS").is_none(), "run tests/peers/install first");
+    installed.then_some(dir).or_else(|| skip("run tests/peers/install to test with other clients and servers"))
+}
+
+/// Past the test harness, which would swallow the line.
+fn skip<T>(why: &str) -> Option<T> {
+    let line = format!("SKIPPED {}: {why}\n", std::thread::current().name().unwrap_or_default());
+    std::io::Write::write_all(&mut std::io::stderr(), line.as_bytes()).ok().and(None)
+}

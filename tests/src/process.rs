@@ -1,0 +1,98 @@
+//! Processes that a test or its bothost started, by id.
+
+use std::fs;
+use std::net::{TcpListener, TcpStream};
+use std::process::{Child, Command, Stdio};
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use rustix::process::Pid;
+pub use rustix::process::Signal;
+
+use crate::wait_until;
+
+pub fn signal(pid: u32, signal: Signal) {
+    let _ = rustix::process::kill_process(Pid::from_raw(pid as i32).unwrap(), signal);
+}
+
+/// The fields of `/proc/PID/stat` from the state on.
+pub fn stat(pid: u32) -> Option<Vec<String>> {
+    let stat = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
+    Some(stat.rsplit_once(") ")?.1.split(' ').map(String::from).collect())
+}
+
+pub fn is_alive(pid: u32) -> bool {
+    stat(pid).is_some_and(|stat| stat[0] != "Z")
+}
+
+/// SIGSTOP, and waits until every thread has stopped.
+pub fn freeze(pid: u32) {
+    signal(pid, Signal::STOP);
+    let threads = || fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
+    let states = || threads().filter_map(|thread| stat(thread.file_name().to_str()?.parse().ok()?));
+    wait_until("it is stopped", || states().all(|stat| ["T", "Z"].contains(&stat[0].as_str())));
+}
+
+/// Zombies too, since one that is never reaped is a leak.
+pub fn children(parent: u32) -> Vec<u32> {
+    let pids = fs::read_dir("/proc").unwrap().flatten().filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+    pids.filter(|&pid| stat(pid).is_some_and(|stat| stat[1] == parent.to_string())).collect()
+}
+
+pub fn descendants(root: u32) -> Vec<u32> {
+    children(root).into_iter().flat_map(|child| descendants(child).into_iter().chain([child])).collect()
+}
+
+pub fn descriptors(pid: u32) -> usize {
+    fs::read_dir(format!("/proc/{pid}/fd")).map_or(0, Iterator::count)
+}
+
+/// The number on a line of a file in `/proc/PID`, such as `Pss:` (KiB) in `smaps_rollup`.
+pub fn figure(pid: u32, file: &str, key: &str) -> u64 {
+    let text = fs::read_to_string(format!("/proc/{pid}/{file}")).unwrap_or_default();
+    text.lines().find_map(|line| line.strip_prefix(key)?.split_whitespace().next()?.parse().ok()).unwrap_or(0)
+}
+
+/// A loopback port below those that the system hands out, so that it stays free while its server is down.
+pub fn free_port() -> u16 {
+    static NEXT: AtomicU32 = AtomicU32::new(0);
+    let ports = (0..1000).map(|_| (10_000 + (std::process::id() * 400 + NEXT.fetch_add(1, Relaxed)) % 20_000) as u16);
+    ports.into_iter().find(|&port| TcpListener::bind(("127.0.0.1", port)).is_ok()).unwrap()
+}
+
+/// A child that is killed when it is dropped, with its descendants.
+pub struct Running(pub Child);
+
+impl Running {
+    /// Starts a server, and waits until it accepts connections on `port`.
+    pub fn listening(command: &mut Command, port: u16) -> Self {
+        let running = Self(command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
+        wait_until("the server listens", || TcpStream::connect(("127.0.0.1", port)).is_ok());
+        running
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.0.id()
+    }
+
+    /// Waits for its exit, and returns whether that was clean.
+    pub fn exits_cleanly(&mut self) -> bool {
+        wait_until("it exits", || self.0.try_wait().unwrap().is_some());
+        self.0.wait().unwrap().success()
+    }
+
+    /// SIGKILL to it alone.
+    pub fn kill(&mut self) {
+        self.0.kill().unwrap();
+        self.0.wait().unwrap();
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        if self.0.try_wait().unwrap().is_none() {
+            let family = descendants(self.pid());
+            self.kill();
+            family.into_iter().for_each(|pid| signal(pid, Signal::KILL));
+        }
+    }
+}

@@ -1,0 +1,190 @@
+//! A scratch project, and bothost run on it.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+use walkdir::WalkDir;
+
+use crate::Client;
+use crate::built::{self, artifact};
+use crate::process::{Running, free_port};
+
+pub struct Project {
+    pub dir: PathBuf,
+    _scratch: TempDir,
+}
+
+/// A command that has ended.
+pub struct Finished {
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Finished {
+    pub fn of(command: &mut Command) -> Self {
+        let output = command.output().unwrap();
+        let text = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).into_owned();
+        Self { code: output.status.code().unwrap_or(-1), stdout: text(output.stdout), stderr: text(output.stderr) }
+    }
+
+    /// Its stdout, if it succeeded.
+    #[track_caller]
+    pub fn ok(self) -> String {
+        assert_eq!(self.code, 0, "{}{}", self.stdout, self.stderr);
+        self.stdout
+    }
+
+    /// All that it printed, if it exited with 1.
+    #[track_caller]
+    pub fn failed(self) -> String {
+        assert_eq!(self.code, 1, "{}{}", self.stdout, self.stderr);
+        self.stdout + &self.stderr
+    }
+}
+
+impl Default for Project {
+    /// Every project has a space and an accent in its path.
+    fn default() -> Self {
+        let scratch = tempfile::tempdir().unwrap();
+        let dir = scratch.path().canonicalize().unwrap().join("my café");
+        fs::create_dir(&dir).unwrap();
+        Self { dir, _scratch: scratch }
+    }
+}
+
+impl Project {
+    /// With the shipped `test_bot`, on the library that the workspace has built.
+    pub fn with_test_bot() -> Self {
+        let project = Self::default();
+        for bot in ["bots/test_bot", "bots/base_bot"] {
+            project.copy(&built::repository().join(bot), bot);
+        }
+        let mut config = project.json("bots/test_bot/bot_config.json");
+        config["plugin"] = json!(artifact("libtest_bot.so"));
+        project.write("bots/test_bot/bot_config.json", config.to_string());
+        project
+    }
+
+    /// With a copy of a folder of samples, if that is there.
+    pub fn from_sample(name: &str) -> Option<Self> {
+        let project = Self::default();
+        project.copy(&built::sample(name)?, "");
+        Some(project)
+    }
+
+    /// With these entries in `mcp.json`.
+    pub fn with_servers(servers: Value) -> Self {
+        let project = Self::default();
+        project.servers(servers);
+        project
+    }
+
+    pub fn servers(&self, servers: Value) {
+        self.write("mcp.json", json!({ "mcpServers": servers }).to_string());
+    }
+
+    /// Adds the faulty plugin as a bot.
+    pub fn faulty(&self, name: &str, mut config: Value) -> &Self {
+        config["plugin"] = json!(artifact("libfaulty_bot.so"));
+        self.write(&format!("bots/{name}/bot_config.json"), config.to_string())
+    }
+
+    /// Adds a folder bot, or a behavior to one, with the steps `one` and `two`.
+    pub fn folder_bot(&self, name: &str, behavior: &str) -> &Self {
+        let steps =
+            ["one", "two"].map(|step| json!({ "name": step, "instructions": [format!("Do {step} of {behavior}.")] }));
+        self.write(&format!("bots/{name}/bot_config.json"), "{}");
+        self.write(
+            &format!("bots/{name}/behaviors/{behavior}/behavior.json"),
+            json!({ "actions_workflow": { "actions": steps } }).to_string(),
+        )
+    }
+
+    pub fn path(&self, path: &str) -> PathBuf {
+        self.dir.join(path)
+    }
+
+    pub fn write(&self, path: &str, content: impl AsRef<[u8]>) -> &Self {
+        fs::create_dir_all(self.path(path).parent().unwrap()).unwrap();
+        fs::write(self.path(path), content).unwrap();
+        self
+    }
+
+    /// Empty if the file is not there.
+    pub fn read(&self, path: &str) -> String {
+        fs::read_to_string(self.path(path)).unwrap_or_default()
+    }
+
+    #[track_caller]
+    pub fn json(&self, path: &str) -> Value {
+        serde_json::from_str(&self.read(path)).unwrap()
+    }
+
+    /// How often the fixtures have written this line into `ledger`.
+    pub fn marks(&self, mark: &str) -> usize {
+        self.read("ledger").lines().filter(|line| *line == mark).count()
+    }
+
+    /// The files below a folder, relative to it, in order.
+    pub fn files(&self, below: &str) -> Vec<String> {
+        files(&self.path(below))
+    }
+
+    pub fn copy(&self, from: &Path, to: &str) {
+        for file in files(from) {
+            self.write(Path::new(to).join(&file).to_str().unwrap(), fs::read(from.join(&file)).unwrap());
+        }
+    }
+
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new(artifact("bothost"));
+        command.args(arguments).current_dir(&self.dir).env("CARGO_TARGET_DIR", built::scratch_target());
+        built::forget_package(command.env_remove("BOTHOST_TOKEN").env_remove("RUST_BACKTRACE"));
+        command
+    }
+
+    pub fn run(&self, arguments: &[&str]) -> Finished {
+        Finished::of(&mut self.command(arguments))
+    }
+
+    /// A client on stdio, once every first start is over.
+    pub fn serve(&self) -> Client {
+        Client::stdio(&mut self.command(&["serve"]), Client::SESSIONS).settled()
+    }
+
+    /// bothost on HTTP, and its URL.
+    pub fn serve_http(&self) -> (Running, String) {
+        let port = free_port();
+        (self.serve_on(port), format!("http://127.0.0.1:{port}/mcp"))
+    }
+
+    pub fn serve_on(&self, port: u16) -> Running {
+        Running::listening(&mut self.command(&["serve", "--http", &format!("127.0.0.1:{port}")]), port)
+    }
+
+    /// An entry of `mcp.json` for the faulty server on stdio.
+    pub fn mock(flags: &[&str]) -> Value {
+        json!({ "command": artifact("mock_server"), "args": flags })
+    }
+
+    /// The faulty server on HTTP, with this project as its folder.
+    pub fn mock_on(&self, port: u16, flags: &[&str]) -> Running {
+        Running::listening(
+            Command::new(artifact("mock_server"))
+                .args(["--http", &port.to_string()])
+                .args(flags)
+                .current_dir(&self.dir),
+            port,
+        )
+    }
+}
+
+fn files(root: &Path) -> Vec<String> {
+    let files =
+        WalkDir::new(root).sort_by_file_name().into_iter().flatten().filter(|entry| !entry.file_type().is_dir());
+    files.map(|entry| entry.path().strip_prefix(root).unwrap().to_str().unwrap().into()).collect()
+}
