@@ -9,10 +9,12 @@ use serde_json::json;
 #[test]
 fn frozen_and_later_plugins_load_and_incompatible_ones_are_refused_in_a_few_lines() {
     let project = Project::default();
+    project.copy(&repository().join("tests/fixtures/abi_1_0"), "frozen");
+    project.write("frozen/Cargo.toml", project.read("frozen/Cargo.toml.in"));
     for (bot, features) in
         [("frozen", ""), ("later", "later"), ("layout", "other_layout"), ("version", "other_version")]
     {
-        let mut build = cargo(&repository().join("tests/fixtures/abi_1_0"));
+        let mut build = cargo(&project.path("frozen"));
         Finished::of(
             build.args(["build", "--locked", "--features", features]).env("CARGO_TARGET_DIR", scratch_target()),
         )

@@ -136,3 +136,17 @@ fn the_manuals_folder_bot_works_as_printed() {
     assert_holds(project.run(&["check"]).ok(), &["1 bot", "0 errors, 0 warnings"]);
     assert_holds(project.run(&["call", "reviewer_tool"]).ok(), &["Step 1 of 2"]);
 }
+
+#[test]
+fn the_manuals_rust_bot_builds_passes_its_tests_and_answers() {
+    let (project, manual) =
+        (Project::default(), std::fs::read_to_string(repository().join("docs/rust-bots.md")).unwrap());
+    project.run(&["new", "words"]).ok();
+    let blocks = manual.split("```rust\n").skip(1).map(|block| block.split("```").next().unwrap());
+    project.write("bots/words/src/lib.rs", String::from_iter(blocks));
+    let tested =
+        Finished::of(cargo(&project.path("bots/words")).arg("test").env("CARGO_TARGET_DIR", scratch_target())).ok();
+    assert_holds(tested, &["2 passed"]);
+    project.write("a.txt", "one two three");
+    assert_eq!(project.run(&["call", "words_text_count", r#"{"files": ["a.txt"]}"#]).ok(), "{\"words\":3}\n");
+}

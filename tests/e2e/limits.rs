@@ -98,7 +98,7 @@ fn ten_thousand_tools_load_and_more_do_not() {
     let project = Project::with_servers(
         json!({ "s": Project::mock(&["--many", "9991"]), "t": Project::mock(&["--many", "50000"]) }),
     );
-    project.faulty("f", json!({ "extra_tools": 9994 })).faulty("g", json!({ "extra_tools": 9995 }));
+    project.faulty("f", json!({ "extra_tools": 9993 })).faulty("g", json!({ "extra_tools": 9994 }));
     let client = serve_capped(&project, "1048576");
     assert_eq!(client.tools().len(), 7 + 2 + 20_000);
     for (name, file) in [("g", "libfaulty_bot.so"), ("t", "mcp.json")] {

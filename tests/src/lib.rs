@@ -18,6 +18,11 @@ pub use wire::{Post, post};
 /// Long enough for a cold cargo build beside other tests. No test measures speed.
 pub const PATIENCE: Duration = Duration::from_secs(300);
 
+/// The first `size` bytes of the text that every server in the benchmark returns.
+pub fn payload(size: usize) -> String {
+    "Check the \"story map\" against each rule, and report what breaks it.\n".repeat(700)[..size].into()
+}
+
 /// Polls until `condition` holds, and panics with `what` after a minute.
 #[track_caller]
 pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
