@@ -43,6 +43,11 @@ impl Log {
         self.secrets.lock().iter().fold(text.into(), hide)
     }
 
+    /// The start of a text of any length. A secret that is cut first would no longer be found.
+    pub fn excerpt(&self, text: &str) -> String {
+        format!("{:.300}", self.redact(text))
+    }
+
     /// Adds one line of a child's output, and returns it as stored.
     pub fn push(&self, line: &str) -> String {
         let mut line = self.redact(line.trim_end_matches(['\r', '\n']));

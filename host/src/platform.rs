@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 use std::time::Duration;
 
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::event::{PollFd, PollFlags, Timespec, epoll, poll};
 pub use rustix::process::Signal;
 use rustix::process::{self, Pid};
 use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
@@ -150,6 +150,8 @@ pub fn async_stdio() -> io::Result<(Input, Output)> {
 pub struct LinkInput {
     pipe: File,
     terminated: UnixStream,
+    /// An epoll set that wakes one waiting thread for each offer of the pipe.
+    turns: OwnedFd,
 }
 
 /// Takes the link off stdin and stdout, where a plugin could reach it, and catches SIGTERM. From here on
@@ -161,10 +163,26 @@ pub fn take_link() -> io::Result<(LinkInput, File)> {
     rustix::stdio::dup2_stdout(io::stderr())?;
     let (terminated, on_signal) = UnixStream::pair()?;
     signal_hook::low_level::pipe::register(signal_hook::consts::SIGTERM, on_signal)?;
-    Ok((LinkInput { pipe, terminated }, output))
+    let turns = epoll::create(epoll::CreateFlags::CLOEXEC)?;
+    epoll::add(&turns, &pipe, epoll::EventData::new_u64(0), ONE_READER)?;
+    epoll::add(&turns, &terminated, epoll::EventData::new_u64(0), epoll::EventFlags::IN)?;
+    Ok((LinkInput { pipe, terminated, turns }, output))
 }
 
+const ONE_READER: epoll::EventFlags = epoll::EventFlags::IN.union(epoll::EventFlags::ONESHOT);
+
 impl LinkInput {
+    /// Waits until a read will not block. Of all the threads that wait, one wakes.
+    pub fn wait_for_turn(&self) {
+        let mut event = [std::mem::MaybeUninit::uninit()];
+        while epoll::wait(&self.turns, &mut event, None).is_err_and(|error| error == rustix::io::Errno::INTR) {}
+    }
+
+    /// Lets the next thread read. None is woken until there is something to read.
+    pub fn end_turn(&self) {
+        let _ = epoll::modify(&self.turns, &self.pipe, epoll::EventData::new_u64(0), ONE_READER);
+    }
+
     /// Waits until the front has gone, or until `patience` after a SIGTERM.
     pub fn wait_for_the_end(&self, patience: Duration) {
         let hung_up = || PollFd::new(&self.pipe, PollFlags::empty());

@@ -58,10 +58,7 @@ impl Crate<'_> {
             }
         }
         let outcome = cargo.outcome().await;
-        self.context.progress.send_if_modified(|step| {
-            step.clear();
-            false
-        });
+        self.context.end_progress();
         let dir = self.dir.display();
         match (outcome, library) {
             (Ok(_), Some(library)) => Ok(library.into()),

@@ -26,13 +26,13 @@ pub async fn run(
     }
     let door = http.map(|address| Door::open(&address, allow_host)).transpose()?;
     let (first_signal, exit) = (platform::asked_to_exit()?, CancellationToken::new());
-    let hub = Hub::new(options);
+    let (hub, leaving) = (Hub::new(options), exit.child_token());
     hub.launch();
 
     let serve_and_stop = async {
         let served = match door {
             Some(door) => door.serve(hub.clone(), exit.clone()).await,
-            None => stdio::serve(hub.clone(), exit.clone()).await,
+            None => stdio::serve(hub.clone(), exit.clone(), leaving.clone()).await,
         };
         exit.cancel();
         hub.shut_down().await;
@@ -42,7 +42,7 @@ pub async fn run(
     // that would leave the children behind.
     let impatience = async {
         tokio::pin!(first_signal);
-        if exit.run_until_cancelled(&mut first_signal).await.is_some() {
+        if leaving.run_until_cancelled(&mut first_signal).await.is_some() {
             exit.cancel();
             platform::asked_to_exit()?.await;
         } else {

@@ -81,7 +81,7 @@ impl Door {
     /// Returns when `exit` is cancelled and the calls in flight are answered.
     pub async fn serve(self, hub: Arc<Hub>, exit: CancellationToken) -> anyhow::Result<()> {
         tracing::info!("listening on http://{}/mcp", self.listener.local_addr()?);
-        let front = Front::new(hub, false);
+        let front = Front::new(hub, false, exit.clone());
         let mut config = StreamableHttpServerConfig::default().disable_allowed_hosts();
         (config.max_request_body_bytes, config.json_response, config.sse_retry) = (MESSAGE_BYTES, true, None);
         let end_streams = config.cancellation_token.clone();
@@ -90,7 +90,7 @@ impl Door {
         // rmcp would keep every answer for a minute in case its stream is resumed, in unbounded memory.
         (session.keep_alive, session.sse_retry, session.completed_cache_ttl) =
             (Some(IDLE_SESSION), None, Duration::ZERO);
-        let (closing, posts) = (front.closing.clone(), TaskTracker::new());
+        let posts = TaskTracker::new();
         let mcp = StreamableHttpService::new(move || Ok(Handler::new(front.clone())), Arc::new(sessions), config);
 
         let app = Arc::new(App { guard: self.guard, mcp, posts: posts.clone() });
@@ -102,7 +102,7 @@ impl Door {
         );
 
         exit.cancelled().await;
-        closing.cancel();
+
         posts.close();
         let _ = timeout(DRAIN, posts.wait()).await;
         end_streams.cancel();

@@ -24,7 +24,7 @@ struct Front {
 }
 
 impl Front {
-    fn new(hub: Arc<Hub>, is_exclusive: bool) -> Arc<Self> {
-        Arc::new(Self { hub, parked: Parked::default(), is_exclusive, closing: CancellationToken::new() })
+    fn new(hub: Arc<Hub>, is_exclusive: bool, closing: CancellationToken) -> Arc<Self> {
+        Arc::new(Self { hub, parked: Parked::default(), is_exclusive, closing })
     }
 }

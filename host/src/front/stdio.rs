@@ -13,10 +13,10 @@ use crate::hub::Hub;
 use crate::log::Log;
 use crate::platform;
 
-/// Returns when the client has closed stdin or `exit` is cancelled, and the last answers are out.
-pub async fn serve(hub: Arc<Hub>, exit: CancellationToken) -> anyhow::Result<()> {
+/// Cancels `hung_up` when the client closes stdin. Returns after that or `exit`, once the last answers are out.
+pub async fn serve(hub: Arc<Hub>, exit: CancellationToken, hung_up: CancellationToken) -> anyhow::Result<()> {
     let (input, output) = platform::async_stdio()?;
-    let (front, outbox) = (Front::new(hub, true), Outbox::new(output));
+    let (front, outbox) = (Front::new(hub, true, hung_up), Outbox::new(output));
     let transport = LineTransport::new(input, outbox.clone(), front.closing.clone(), Arc::new(Log::new("client")));
     match serve_server_with_ct(Handler::new(front), transport, exit).await {
         Ok(service) => drop(service.waiting().await?),

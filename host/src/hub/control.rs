@@ -112,8 +112,9 @@ impl Hub {
         }
         if all {
             let members = if verb == "stop" { self.members() } else { self.enabled() };
-            let gone = self.roster.lock().members(|seat| seat.gone && verb == "restart");
-            let outcomes = join_all(members.iter().chain(&gone).map(|member| self.apply(verb, member, caller))).await;
+            let unwanted = self.roster.lock().members(|seat| !seat.is_wanted() && verb == "restart");
+            join_all(unwanted.iter().map(|member| self.apply("stop", member, caller))).await;
+            let outcomes = join_all(members.iter().map(|member| self.apply(verb, member, caller))).await;
             let failed = members
                 .iter()
                 .zip(outcomes)
@@ -131,8 +132,8 @@ impl Hub {
         if server.is_empty() {
             return Err(Failure::new("Invalid arguments", "serverName required for this action"));
         }
-        if let Some(seat) = self.roster.lock().seats.get_mut(&server).filter(|seat| seat.hidden && verb != "stop") {
-            seat.hidden = false;
+        if let Some(seat) = self.roster.lock().seats.get_mut(&server).filter(|_| verb != "stop") {
+            (seat.hidden, seat.by_hand) = (false, true);
             self.board.touch();
         }
         let member = [self.named(&server)?];

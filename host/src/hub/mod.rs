@@ -90,14 +90,19 @@ impl Hub {
 
     /// The table once the first starts are over, or overdue.
     pub async fn settled_table(&self) -> Arc<Table> {
-        if !self.is_open.load(Relaxed) {
-            let members = self.members();
-            let _ = timeout_at(self.launched + LAUNCH_WINDOW, join_all(members.iter().map(|member| member.settled())))
-                .await;
-        }
+        self.first_starts(|| self.members()).await;
         let table = self.table();
         self.is_open.store(true, Relaxed);
         table
+    }
+
+    /// During the launch, waits for these members.
+    async fn first_starts(&self, members: impl FnOnce() -> Vec<Arc<Member>>) {
+        if !self.is_open.load(Relaxed) {
+            let members = members();
+            let _ = timeout_at(self.launched + LAUNCH_WINDOW, join_all(members.iter().map(|member| member.settled())))
+                .await;
+        }
     }
 
     /// Reads the bots folders and config files again. What is new or edited waits for a start.
@@ -113,9 +118,7 @@ impl Hub {
 
     /// The members that are meant to run.
     pub fn enabled(&self) -> Vec<Arc<Member>> {
-        self.roster
-            .lock()
-            .members(|seat| !seat.hidden && !seat.gone && (!seat.disabled || seat.member.state().is_running()))
+        self.roster.lock().members(|seat| !seat.hidden && seat.is_wanted())
     }
 
     pub fn member(&self, name: &str) -> Option<Arc<Member>> {

@@ -40,7 +40,9 @@ pub struct Seat {
     pub member: Arc<Member>,
     /// The bots folder or config file that has it. None if a tool added it.
     pub source: Option<PathBuf>,
-    pub disabled: bool,
+    disabled: bool,
+    /// It was started by name since `disabled` last changed.
+    pub by_hand: bool,
     /// `remove_server` hid it.
     pub hidden: bool,
     /// It runs, but its folder or entry is no longer there.
@@ -102,6 +104,7 @@ impl Roster {
                 .entry(name)
                 .or_insert_with_key(|name| Seat::new(Member::new(name, connector.clone(), board.clone())));
             seat.member.note(connector);
+            seat.by_hand &= seat.disabled == disabled;
             (seat.source, seat.disabled, seat.gone) = (Some(source), disabled, false);
         }
         self.seats.retain(|name, seat| {
@@ -118,7 +121,12 @@ impl Roster {
 
 impl Seat {
     pub fn new(member: Arc<Member>) -> Self {
-        Self { member, source: None, disabled: false, hidden: false, gone: false }
+        Self { member, source: None, disabled: false, by_hand: false, hidden: false, gone: false }
+    }
+
+    /// Whether it is meant to run.
+    pub fn is_wanted(&self) -> bool {
+        !self.gone && (!self.disabled || self.by_hand && self.member.state().is_running())
     }
 }
 

@@ -66,6 +66,8 @@ impl Hub {
     }
 
     async fn find(&self, name: &str, arguments: &JsonObject, caller: &Caller) -> Result<ToolEntry, CallError> {
+        // A name that several may want is not for the one that started first.
+        self.first_starts(|| Some(self.owners(name)).filter(|owners| owners.len() > 1).unwrap_or_default()).await;
         let listed = || self.table().tool(name).cloned();
         if let Some(entry) = listed().or_else(|| self.rescan_for(name).then(listed)?) {
             return Ok(entry);

@@ -197,7 +197,9 @@ impl Connector for ServerConnector {
             context.progress.send_replace(format!("Building {name}"));
             let build = Process::spawn_logged(self.command(words)?, &context.log)
                 .map_err(|error| self.cannot_run(words, &error))?;
-            build.outcome().await.map(drop).map_err(|ending| Fault::new(format!("The build of {name} {ending}")))
+            let outcome = build.outcome().await;
+            context.end_progress();
+            outcome.map(drop).map_err(|ending| Fault::new(format!("The build of {name} {ending}")))
         })
     }
 

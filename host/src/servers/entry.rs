@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use bothost_base_bot::files;
+use percent_encoding::percent_decode_str;
 use reqwest::Url;
 use reqwest::header::{HeaderName, HeaderValue};
 use rmcp::model::ProtocolVersion;
@@ -223,6 +225,11 @@ impl Entry {
         }
         if let Some(url) = &self.url {
             secrets.extend(url.password().into_iter().chain(url.query()).map(String::from));
+            // They are sent decoded, as Basic credentials.
+            let [user, password] = [url.username(), url.password().unwrap_or_default()]
+                .map(|part| percent_decode_str(part).decode_utf8_lossy());
+            secrets.push(BASE64_STANDARD.encode(format!("{user}:{password}")));
+            secrets.push(if password.is_empty() { user } else { password }.into());
             secrets.extend(url.query_pairs().map(|(_, value)| value.into()));
         }
         secrets

@@ -11,6 +11,7 @@ use rmcp::transport::Transport;
 
 use super::http;
 use super::relay::{Handler, Relay};
+use crate::log::Log;
 use crate::supervisor::SendError;
 
 pub type Service = RunningService<RoleClient, Handler>;
@@ -51,20 +52,20 @@ where
     };
     let service = serve_client_with_lifecycle(Handler { relay: relay.clone(), version }, transport, mode)
         .await
-        .map_err(rebuff)?;
+        .map_err(|error| rebuff(error, &relay.context.log))?;
     // The cache would answer for a server that is down.
     service.set_response_cache_config(ClientCacheConfig::disabled()).await;
     Ok(service)
 }
 
-fn rebuff(error: ClientInitializeError) -> Rebuff {
+fn rebuff(error: ClientInitializeError, log: &Log) -> Rebuff {
     match error {
-        ClientInitializeError::LegacyFallbackFailed { fallback, .. } => rebuff(*fallback),
+        ClientInitializeError::LegacyFallbackFailed { fallback, .. } => rebuff(*fallback, log),
         ClientInitializeError::ConnectionClosed(_) => Rebuff::HungUp,
-        ClientInitializeError::TransportError { error, .. } => match http::classify(&error) {
-            SendError::NotRun(cause) => Rebuff::Unreachable(cause),
+        ClientInitializeError::TransportError { error, .. } => match http::classify(&error, log) {
+            SendError::NotRun(cause) if !cause.starts_with("HTTP") => Rebuff::Unreachable(cause),
             other => Rebuff::Refused(other.to_string()),
         },
-        other => Rebuff::Refused(format!("{:.300}", other.to_string())),
+        other => Rebuff::Refused(log.excerpt(&other.to_string())),
     }
 }

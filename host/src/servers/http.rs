@@ -5,10 +5,11 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::StreamExt;
 use futures::stream::BoxStream;
 use reqwest::header::{HeaderName, HeaderValue};
 use reqwest::{StatusCode, Url, redirect, retry};
-use rmcp::model::{ClientJsonRpcMessage, JsonRpcMessage};
+use rmcp::model::{ClientJsonRpcMessage, ErrorData, JsonRpcMessage, ServerJsonRpcMessage};
 use rmcp::transport::common::client_side_sse::SseRetryPolicy;
 use rmcp::transport::streamable_http_client::{
     StreamableHttpClient, StreamableHttpClientTransportConfig, StreamableHttpError, StreamableHttpPostResponse,
@@ -18,6 +19,7 @@ use tokio::sync::Notify;
 
 use super::Entry;
 use crate::limits::{self, CALLS};
+use crate::log::Log;
 use crate::supervisor::SendError;
 
 type Error = StreamableHttpError<reqwest::Error>;
@@ -115,6 +117,18 @@ impl StreamableHttpClient for HttpClient {
                 error.id = id;
                 Ok(StreamableHttpPostResponse::Json(JsonRpcMessage::Error(error), session))
             }
+            // rmcp would report an answer past the limit as a broken connection.
+            Ok(StreamableHttpPostResponse::Sse(events, session)) => {
+                let events = events.map(move |event| match event {
+                    Err(error) if describe(&error).contains("exceed") => {
+                        let refusal = ErrorData::internal_error(limits::too_large("result").message, None);
+                        Ok(sse_stream::Sse::default()
+                            .data(serde_json::json!(ServerJsonRpcMessage::error(refusal, id.clone())).to_string()))
+                    }
+                    other => other,
+                });
+                Ok(StreamableHttpPostResponse::Sse(events.boxed(), session))
+            }
             Err(Error::UnexpectedServerResponse(text)) if names_session(&text) => Err(Error::SessionExpired),
             Err(Error::Client(error)) => Err(Error::Client(error.without_url())),
             other => other,
@@ -144,7 +158,7 @@ impl StreamableHttpClient for HttpClient {
 }
 
 /// What a failed POST means for its call.
-pub fn classify(failure: &DynamicTransportError) -> SendError {
+pub fn classify(failure: &DynamicTransportError, log: &Log) -> SendError {
     let may_have_run = |cause| SendError::MayHaveRun { cause, deliberate: false };
     let rejected = |why| SendError::Failed(bothost_plugin::Failure::new("Request rejected", why));
     match failure.error.downcast_ref::<Error>() {
@@ -155,7 +169,7 @@ pub fn classify(failure: &DynamicTransportError) -> SendError {
         Some(Error::AuthRequired(_) | Error::InsufficientScope(_)) => {
             rejected("the server refuses the credentials (HTTP 401 or 403); check \"headers\"".into())
         }
-        Some(Error::UnexpectedServerResponse(text)) => match format!("{text:.300}") {
+        Some(Error::UnexpectedServerResponse(text)) => match log.excerpt(text) {
             text if text.starts_with("HTTP 404") => SendError::NotRun(text),
             text if text.starts_with("HTTP 3") => {
                 rejected(format!("{text} (a redirect to another host is not followed)"))

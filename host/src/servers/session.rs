@@ -157,7 +157,7 @@ impl Session {
             (ServiceError::TransportSend(failure), Carrier::Stdio(_)) if failure.error.is::<io::Error>() => {
                 SendError::Failed(limits::too_large("request"))
             }
-            (ServiceError::TransportSend(failure), _) => match http::classify(&failure) {
+            (ServiceError::TransportSend(failure), _) => match http::classify(&failure, &self.relay.context.log) {
                 SendError::NotRun(cause) => SendError::NotRun(self.broke(&cause).await),
                 SendError::MayHaveRun { cause, .. } => {
                     SendError::MayHaveRun { cause: self.broke(&cause).await, deliberate }
@@ -178,9 +178,7 @@ impl Session {
     async fn hung_up(&self) -> String {
         match self.carrier {
             Carrier::Stdio(_) => self.died().await,
-            Carrier::Http(_) => {
-                self.broke("the connection closed before the answer, or the answer was past the limit of 16 MiB").await
-            }
+            Carrier::Http(_) => self.broke("the connection closed before the answer").await,
         }
     }
 

@@ -84,8 +84,7 @@ impl Member {
             }
             return outcome;
         };
-        let message =
-            format!("The call may or may not have run (outcome unknown), and was not sent again. {}", redact(&cause));
+        let message = format!("The call may or may not have run (outcome unknown). {}", redact(&cause));
         Err(Failure::new("Call interrupted", message).into())
     }
 
@@ -151,7 +150,8 @@ impl Member {
     fn unavailable(&self, state: &State) -> Failure {
         let (name, status) = (self.name(), state.status);
         let control = |action| format!("call mcp_control with {}", json!({ "action": action, "serverName": name }));
-        let cause = state.last_error.as_deref().unwrap_or("it is not ready yet");
+        let step = self.context().progress.borrow().clone();
+        let cause = state.last_error.as_deref().unwrap_or(if step.is_empty() { "it is not ready yet" } else { &step });
         let (error, message) = match status {
             Status::Disconnected => {
                 ("Server stopped", format!("{name} is stopped (disconnected). To start it, {}.", control("start")))

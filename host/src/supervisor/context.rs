@@ -77,6 +77,14 @@ impl Context {
         }
     }
 
+    /// The build is over, which is no step to report.
+    pub fn end_progress(&self) {
+        self.progress.send_if_modified(|step| {
+            step.clear();
+            false
+        });
+    }
+
     /// Runs `work` and tells `caller` of each step of a build meanwhile. It repeats a step that takes
     /// long, since clients give up on a silent call.
     pub async fn reporting_to<T>(&self, caller: &Caller, work: impl Future<Output = T>) -> T {

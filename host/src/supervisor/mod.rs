@@ -22,6 +22,7 @@ use std::sync::atomic::AtomicBool;
 use serde::Serialize;
 use tokio::sync::{Notify, Semaphore, mpsc, oneshot, watch};
 use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
 
 pub use caller::{Caller, Client, Event, Patience};
 pub use calls::CallError;
@@ -88,6 +89,8 @@ pub struct Member {
     connectors: Lock<Connectors>,
     /// Restarts queue up on this.
     turn: tokio::sync::Mutex<()>,
+    /// Cancelled and replaced by each stop, which so ends the restarts that were asked for before it.
+    epoch: Lock<CancellationToken>,
 }
 
 struct Connectors {
@@ -110,6 +113,7 @@ impl Member {
             slots: Arc::new(Semaphore::new(limits::CALLS)),
             connectors: Lock::new(Connectors { current: connector, edited: None }),
             turn: Default::default(),
+            epoch: Lock::default(),
         })
     }
 
@@ -155,7 +159,9 @@ impl Member {
         self.context().reporting_to(caller, self.ask(Command::Start)).await
     }
 
+    /// This also ends a build, which nothing else does.
     pub async fn stop(&self) {
+        std::mem::take(&mut *self.epoch.lock()).cancel();
         let _ = self.ask(Command::Stop).await;
     }
 
@@ -163,7 +169,7 @@ impl Member {
     /// the build running; the next restart waits for it, and finds nothing left to compile.
     pub async fn restart(self: &Arc<Self>, force: bool, build: bool, caller: &Caller) -> Result<Restarted, Fault> {
         let (member, gave_up) = (self.clone(), caller.cancel.clone());
-        let restart = tokio::spawn(async move {
+        let restart = async move {
             let _turn = member.turn.lock().await;
             let edited = member.connectors.lock().edited.clone();
             let connector = edited.unwrap_or_else(|| member.connector());
@@ -180,16 +186,19 @@ impl Member {
                 connectors.current = connector.clone();
             }
             member.ask(|reply| Command::Restart { connector, force, reply }).await
-        });
-        let outcome = self.context().reporting_to(caller, restart).await;
-        outcome
-            .unwrap_or_else(|error| Err(Fault::new(error.to_string())))
-            .map_err(|fault| fault.redacted(&self.context().log))
+        };
+        let restart = tokio::spawn(self.epoch.lock().clone().run_until_cancelled_owned(restart));
+        let outcome = self.context().reporting_to(caller, restart).await.ok().flatten();
+        outcome.unwrap_or_else(|| Err(self.interrupted())).map_err(|fault| fault.redacted(&self.context().log))
+    }
+
+    fn interrupted(&self) -> Fault {
+        Fault::new(format!("{} was stopped before it was ready", self.name()))
     }
 
     async fn ask<T>(&self, command: impl FnOnce(oneshot::Sender<Result<T, Fault>>) -> Command) -> Result<T, Fault> {
         let (reply, outcome) = oneshot::channel();
         let _ = self.commands.send(command(reply));
-        outcome.await.unwrap_or_else(|_| Err(Fault::new(format!("{} was stopped before it was ready", self.name()))))
+        outcome.await.unwrap_or_else(|_| Err(self.interrupted()))
     }
 }

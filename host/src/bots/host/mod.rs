@@ -4,7 +4,7 @@
 mod loader;
 mod workers;
 
-use std::io::{BufReader, Write};
+use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::{Arc, OnceLock};
@@ -38,8 +38,7 @@ pub fn run() -> anyhow::Result<ExitCode> {
         }
     });
 
-    let mut frames = BufReader::new(&*input);
-    let load: Load = serde_json::from_str(&link::read(&mut frames).context("only `bothost serve` starts this")?.body)?;
+    let load: Load = serde_json::from_str(&link::read(&mut &*input).context("only `bothost serve` starts this")?.body)?;
     let _ = run_files.set(load.run_files);
     let setup = serde_json::to_string(&load.setup)?;
     let created = loader::module(load.library.as_deref())
@@ -53,7 +52,7 @@ pub fn run() -> anyhow::Result<ExitCode> {
     if output.write_all(&first.or_else(too_large).unwrap_or_default()).is_ok()
         && let Ok(bot) = &created
     {
-        Workers::new(bot, frames, output, &running).serve();
+        Workers::new(bot, &input, output, &running).serve();
     }
     drop(created);
     leave(&run_files);

@@ -1,9 +1,9 @@
-//! Runs calls side by side. The thread that reads a call also runs it, while another takes over the
-//! reading, so no call waits for a thread to wake.
+//! Runs calls side by side. Idle threads all wait on the link, and the one that reads a call runs it, so a
+//! call wakes one thread and is never handed over.
 
 use std::collections::HashMap;
 use std::fs::File;
-use std::io::{Read, Write};
+use std::io::Write;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::thread::{self, Scope};
@@ -15,6 +15,7 @@ use serde_json::json;
 use crate::bots::link::{self, Frame, Kind};
 use crate::limits;
 use crate::lock::Lock;
+use crate::platform::LinkInput;
 
 /// As much as a main thread has. Only what is used takes memory.
 const STACK_BYTES: usize = 8 << 20;
@@ -31,18 +32,19 @@ impl Running {
     }
 }
 
-pub struct Workers<'a, R> {
+pub struct Workers<'a> {
     bot: &'a Instance,
-    /// None once the link has ended.
-    input: Lock<Option<R>>,
+    input: &'a LinkInput,
+    /// Held while a frame is read, and false once the link has ended.
+    is_open: Lock<bool>,
     output: Lock<File>,
     running: &'a Running,
     idle: AtomicUsize,
 }
 
-impl<'a, R: Read + Send> Workers<'a, R> {
-    pub fn new(bot: &'a Instance, input: R, output: File, running: &'a Running) -> Self {
-        Self { bot, input: Lock::new(Some(input)), output: Lock::new(output), running, idle: AtomicUsize::new(1) }
+impl<'a> Workers<'a> {
+    pub fn new(bot: &'a Instance, input: &'a LinkInput, output: File, running: &'a Running) -> Self {
+        Self { bot, input, is_open: Lock::new(true), output: Lock::new(output), running, idle: AtomicUsize::new(1) }
     }
 
     /// Returns when the link has ended and every call is answered.
@@ -68,12 +70,13 @@ impl<'a, R: Read + Send> Workers<'a, R> {
     }
 
     fn next_call(&self) -> Option<(Frame, Arc<AtomicBool>)> {
-        let mut input = self.input.lock();
         loop {
-            let Ok(frame) = link::read(input.as_mut()?) else {
-                *input = None;
-                return None;
-            };
+            self.input.wait_for_turn();
+            let mut is_open = self.is_open.lock();
+            let frame = is_open.then(|| link::read(&mut &*self.input).ok()).flatten();
+            *is_open = frame.is_some();
+            self.input.end_turn();
+            let frame = frame?;
             let mut running = self.running.0.lock();
             match frame.kind {
                 Kind::Call => {

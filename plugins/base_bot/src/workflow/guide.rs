@@ -217,6 +217,18 @@ impl Guide {
             let refuse =
                 |error, why: String| Err(Failure::new(error, format!("{why} Nothing was closed; call `{main_tool}`.")));
             match (position.step, position.removed) {
+                // Two behaviors in a row may have a step of one name, and then only the behavior tells a retry.
+                (Some(step), None)
+                    if action.is_some()
+                        && is_named(step)
+                        && last_closed.is_some_and(|last| last + 1 == step && is_named(last)) =>
+                {
+                    let why = format!(
+                        "The step before {} has the same name and was just closed, so give `behavior` too.",
+                        self.steps.id(step)
+                    );
+                    (None, refuse("Step is ambiguous", why))
+                }
                 (Some(step), None) if is_named(step) => {
                     let next = self.steps.after(step);
                     let mut successor = self.steps.moved(state, next);
