@@ -4,6 +4,7 @@ use std::fs::File;
 use std::process::Command;
 
 use bothost_tests::built::artifact;
+use bothost_tests::process::free_port;
 use bothost_tests::{Client, Project, assert_holds, wait_until};
 use serde_json::json;
 
@@ -104,4 +105,18 @@ fn ten_thousand_tools_load_and_more_do_not() {
     for (name, file) in [("g", "libfaulty_bot.so"), ("t", "mcp.json")] {
         assert_holds(client.server(name), &["\"error\"", "10,000", file]);
     }
+}
+
+#[test]
+fn an_oversized_result_over_http_fails_once_and_the_session_lives() {
+    let (project, port) = (Project::default(), free_port());
+    let _server = project.mock_on(port, &[]);
+    project.servers(json!({ "s": { "url": format!("http://127.0.0.1:{port}/mcp") } }));
+    let client = serve_capped(&project, "1048576");
+    assert_eq!(
+        client.call("s__flaky", json!({ "bytes": 64 * MIB, "mark": "ran" })).failure()["error"],
+        "Message too large"
+    );
+    assert_eq!(client.call("s__run", json!({ "bytes": 16 * MIB - 1000 })).text().len(), 16 * MIB - 1000);
+    assert_eq!((project.marks("ran"), &client.server("s")["restarts"]), (1, &json!(0)));
 }

@@ -148,18 +148,20 @@ fn no_secret_reaches_a_result_or_a_log() {
     crashing["env"] = json!({ "SECRET": "hush-env" });
     project.servers(json!({
         "crashing": crashing,
-        "refused": { "url": format!("http://127.0.0.1:{port}/mcp?key=hush-query"), "headers": { "Authorization": "Bearer hush-header" } },
+        "refused": { "url": format!("http://127.0.0.1:{port}/mcp?key=hush-query"), "headers": { "Authorization": format!("Bearer {}", "hush-header".repeat(40)) } },
         "down": { "url": format!("http://me:hush-password@127.0.0.1:{}/mcp?key=hush-query", free_port()) },
+        "basic": { "url": format!("http://me:hush%40word@127.0.0.1:{port}/mcp") },
         "allowed": { "url": format!("http://127.0.0.1:{port}/mcp"), "headers": { "Authorization": "Bearer right" } },
     }));
     let client = Client::stdio(project.command(&["serve"]).env("BOTHOST_LOG", "trace"), Client::SESSIONS).settled();
     let mut said = client.call("list_servers", json!({})).text() + &project.run(&["list"]).ok();
-    for name in ["crashing", "refused", "down"] {
+    for name in ["crashing", "refused", "down", "basic"] {
         said += &(client.control("restart", name).message() + &client.logs(name));
     }
     said += &client.stderr();
     assert_holds(&said, &["cannot open the database with ***", "401", "refused"]);
-    assert!(!said.contains("hush"), "{said}");
+    // The second is the start of "me:hush@word" in Base64.
+    assert!(!said.contains("hush") && !said.contains("bWU6aHVz"), "{said}");
     assert!(client.call("allowed__run", json!({})).is_ok());
 }
 

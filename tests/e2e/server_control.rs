@@ -1,7 +1,8 @@
 //! `mcp_control`, `add_server` and `remove_server`.
 
+use bothost_tests::built::artifact;
 use bothost_tests::process::{self, Signal, free_port, is_alive};
-use bothost_tests::{Project, assert_holds};
+use bothost_tests::{Client, Project, assert_holds, wait_until};
 use serde_json::json;
 
 use crate::bot_calls::begin_slow;
@@ -116,7 +117,7 @@ fn with_a_command_and_a_url_the_program_is_run_and_reached_over_http() {
     let last = client.pid_of("s");
     process::signal(client.pid(), Signal::KILL);
     client.front.as_mut().unwrap().0.wait().unwrap();
-    bothost_tests::wait_until("the program has followed its front", || !is_alive(last));
+    wait_until("the program has followed its front", || !is_alive(last));
 }
 
 #[test]
@@ -160,4 +161,50 @@ fn removing_a_configured_server_hides_it_until_a_start_and_edits_no_file() {
     );
     client.control("start", "s").data();
     assert!(client.lists("s__run"));
+}
+
+#[test]
+fn a_stop_ends_a_build_that_hangs_and_its_restart_starts_nothing() {
+    let mut hanging = Project::mock(&[]);
+    hanging["build"] = json!(["sh", "-c", "echo building >> ledger; sleep 600"]);
+    let project = Project::with_servers(json!({ "s": hanging }));
+    let client = project.serve();
+    let restart = client.begin_call("mcp_control", json!({ "action": "restart", "serverName": "s" }));
+    wait_until("the build runs", || project.marks("building") == 1);
+    client.control("stop", "s").data();
+    assert_holds(client.finish(restart).message(), &["was stopped"]);
+    wait_until("the build is gone", || process::children(client.pid()).is_empty());
+    project.servers(json!({ "s": Project::mock(&[]) }));
+    client.control("start", "s").data();
+}
+
+#[test]
+fn restart_all_stops_what_was_disabled_since_and_keeps_what_was_started_by_name() {
+    let mut off = Project::mock(&[]);
+    off["disabled"] = true.into();
+    let project = Project::with_servers(json!({ "edited": Project::mock(&[]), "named": off }));
+    let client = project.serve();
+    client.control("start", "named").data();
+    project.servers(json!({ "edited": off, "named": off }));
+    client.control("restart-all", "").data();
+    assert_eq!(["edited", "named"].map(|name| client.server(name)["status"].take()), ["disconnected", "connected"]);
+}
+
+#[test]
+fn a_contested_name_waits_for_its_owner_at_launch() {
+    let slow = json!({ "command": "sh", "args": ["-c", "sleep 0.5; exec \"$0\" --extra first", artifact("mock_server")], "prefix": "" });
+    let project =
+        Project::with_servers(json!({ "a": slow, "b": { "command": artifact("mock_server"), "prefix": "" } }));
+    let client = Client::stdio(&mut project.command(&["serve"]), Client::SESSIONS);
+    client.wait_for_status("b", "connected");
+    assert_holds(client.call("about", json!({})).text(), &["\"--extra\",\"first\""]);
+}
+
+#[test]
+fn a_program_that_answers_404_at_its_url_says_so() {
+    let port = free_port().to_string();
+    let mut entry = Project::mock(&["--http", &port]);
+    entry["url"] = format!("http://127.0.0.1:{port}/wrong").into();
+    let project = Project::with_servers(json!({ "s": entry }));
+    assert_holds(&project.serve().server("s")["last_error"], &["/wrong", "404"]);
 }

@@ -132,3 +132,17 @@ fn the_compact_list_has_only_the_essentials_and_the_rest_stay_callable() {
     assert!(client.call("b_first_two", json!({})).is_ok() && client.call("s__run", json!({})).is_ok());
     assert_holds(&client.greeting["instructions"], &["_tool", "_restart_server", "list_tools", "execute_tool"]);
 }
+
+#[test]
+fn a_retried_close_skips_nothing_where_two_steps_in_a_row_share_a_name() {
+    let project = Project::default();
+    project
+        .write("bots/b/bot_config.json", r#"{"behaviors": ["x", "y"]}"#)
+        .write("bots/b/base_actions/do/instructions.json", "{}");
+    let client = project.serve();
+    let close = |arguments| client.call("b_close_current_action", arguments);
+    close(json!({ "action": "do" })).data();
+    assert_holds(close(json!({ "action": "do" })).message(), &["give `behavior` too"]);
+    assert_eq!(trail(&project), "x.do > y.do");
+    assert_eq!(close(json!({ "behavior": "y", "action": "do" })).data()["status"], "completed");
+}
