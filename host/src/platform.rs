@@ -216,3 +216,17 @@ pub fn is_truncated(library: &Path) -> io::Result<bool> {
     let (table, entry_size, entries) = (number(0x28, 8), number(0x3A, 2), number(0x3C, 2));
     Ok(table.saturating_add(entry_size * entries) > file.metadata()?.len())
 }
+
+/// Hands freed memory back to the system. A load leaves much, and a host then runs for days.
+pub fn release_free_memory() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it takes no pointer, and is safe on any thread.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
+
+/// False if either is missing.
+pub fn is_same_file(a: &Path, b: &Path) -> bool {
+    a.canonicalize().is_ok_and(|a| b.canonicalize().is_ok_and(|b| a == b))
+}

@@ -128,6 +128,7 @@ pub enum Head {
     /// A JSON object.
     Json,
     /// An image in Base64.
+    #[non_exhaustive]
     Image {
         /// Its media type.
         mime_type: String,
@@ -145,6 +146,7 @@ pub enum Head {
 #[non_exhaustive]
 pub enum Event {
     /// The call has come this far.
+    #[non_exhaustive]
     Progress {
         /// The work done.
         done: u64,
@@ -154,6 +156,7 @@ pub enum Event {
         message: String,
     },
     /// A line for the log.
+    #[non_exhaustive]
     Log {
         /// How much it matters.
         level: Level,

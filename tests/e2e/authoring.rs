@@ -150,3 +150,37 @@ fn the_manuals_rust_bot_builds_passes_its_tests_and_answers() {
     project.write("a.txt", "one two three");
     assert_eq!(project.run(&["call", "words_text_count", r#"{"files": ["a.txt"]}"#]).ok(), "{\"words\":3}\n");
 }
+
+#[test]
+fn a_newcomers_slips_are_named() {
+    let project = Project::default();
+    assert_holds(project.run(&["call", "b_tool"]).failed(), &["has no bots", "--project", "`bothost list`"]);
+    project.write("bots/b/behaviors/x/behavior.json", "{\"Goal\": \"A GOAL\",\n\"action_workflow\": [\"one\"]}");
+    assert_holds(project.run(&["check"]).ok(), &["bots/b: has behaviors but is no bot"]);
+    project.write("bots/b/bot_config.json", r#"{"behaviors": ["y"]}"#);
+    assert_holds(project.run(&["call", "b_tool"]).failed(), &["no workflow steps", "bothost check"]);
+    assert_holds(
+        project.run(&["check"]).ok(),
+        &["behavior.json:2: the key \"action_workflow\" is ignored", "no folder of that name"],
+    );
+    project.write("bots/b/behaviors/x/behavior.json", r#"{"Goal": "A GOAL", "actions_workflow": [{"Name": "one"}]}"#);
+    assert_holds(project.run(&["call", "b_tool"]).ok(), &["A GOAL"]);
+    assert_holds(project.run(&["pack", "b", "--out", "bots"]).failed(), &["the bot itself"]);
+
+    project.write("Cargo.toml", "[workspace]\nmembers = [\"bots/*\"]\n");
+    assert_holds(project.run(&["new", "c"]).stderr, &["`exclude`"]);
+}
+
+#[test]
+fn a_start_never_loads_the_library_of_a_namesake_that_shares_the_target_folder() {
+    let (mine, theirs) = (Project::default(), Project::default());
+    for (project, word) in [(&mine, "Mine"), (&theirs, "Theirs")] {
+        project.run(&["new", "twin"]).ok();
+        project.write(
+            "bots/twin/src/lib.rs",
+            project.read("bots/twin/src/lib.rs").replace("Hello, {}", &format!("{word}, {{}}")),
+        );
+        project.run(&["check"]).ok();
+    }
+    assert_eq!(mine.serve().call("twin_greet_hello", json!({ "name": "Ada" })).text(), "Mine, Ada!");
+}

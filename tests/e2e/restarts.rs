@@ -24,8 +24,7 @@ fn edited_rust_is_served_after_one_restart_and_a_compile_error_leaves_the_old_co
     let edit = |from: &str, to: &str| {
         project.write("bots/edited/src/lib.rs", project.read("bots/edited/src/lib.rs").replace(from, to))
     };
-    // The shared target folder may hold the library of an earlier run.
-    client.call("edited_restart_server", json!({})).data();
+
     assert_eq!(greet(), "Hello, Ada!");
 
     edit("Hello, {}", "Howdy, {}");

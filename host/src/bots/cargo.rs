@@ -11,6 +11,7 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 use tokio::process::ChildStdout;
 
 use crate::child::{Process, Tie};
+use crate::platform;
 use crate::supervisor::{Context, Fault};
 
 /// An agent needs the first errors, and a long list would bury them.
@@ -30,7 +31,6 @@ impl Crate<'_> {
             self.cargo(&[&["build", "--lib", "--message-format=json", &profile], settings].concat())?;
         let name = &self.context.name;
         self.context.progress.send_replace(format!("Building {name}"));
-        let manifest = self.dir.join("Cargo.toml").canonicalize().ok();
         let (mut library, mut errors) = (None, String::new());
         let mut lines = BufReader::new(stdout).lines();
         while let Ok(Some(line)) = lines.next_line().await {
@@ -41,7 +41,7 @@ impl Crate<'_> {
                             .progress
                             .send_replace(format!("Building {name}: compiled {}", artifact.target.name));
                     }
-                    if artifact.target.is_cdylib() && artifact.manifest_path.canonicalize().ok() == manifest {
+                    if artifact.target.is_cdylib() && self.has_manifest(artifact.manifest_path.as_ref()) {
                         library = artifact.filenames.into_iter().find(|file| file.extension() == Some(DLL_EXTENSION));
                     }
                 }
@@ -79,13 +79,24 @@ impl Crate<'_> {
         stdout.read_to_end(&mut json).await.ok()?;
         cargo.outcome().await.ok()?;
         let metadata: Metadata = serde_json::from_slice(&json).ok()?;
-        let manifest = self.dir.join("Cargo.toml").canonicalize().ok();
-        let package = metadata.packages.iter().find(|package| package.manifest_path.canonicalize().ok() == manifest)?;
+        let package = metadata.packages.iter().find(|package| self.has_manifest(package.manifest_path.as_ref()))?;
         let target = package.targets.iter().find(|target| target.is_cdylib())?;
         let folder = if self.profile == "dev" { "debug" } else { self.profile };
         let library =
             metadata.target_directory.join(folder).join(format!("{DLL_PREFIX}{}.{DLL_EXTENSION}", target.name));
-        library.is_file().then(|| library.into())
+        self.has_built(library.as_ref()).then(|| library.into())
+    }
+
+    fn has_manifest(&self, path: &Path) -> bool {
+        platform::is_same_file(path, &self.dir.join("Cargo.toml"))
+    }
+
+    /// Crates of one name that share a target folder write the same library. The list of sources that cargo
+    /// keeps beside it tells whose it is now.
+    fn has_built(&self, library: &Path) -> bool {
+        let sources = fs::read_to_string(library.with_extension("d")).unwrap_or_default();
+        let own = |dir: PathBuf| format!(" {}/", dir.display().to_string().replace(' ', "\\ "));
+        library.is_file() && self.dir.canonicalize().is_ok_and(|dir| sources.contains(&own(dir)))
     }
 
     fn cargo(&self, arguments: &[&str]) -> Result<(Process, ChildStdout), Fault> {
@@ -108,7 +119,7 @@ impl Note {
     pub fn read(&self, of: &Crate) -> Option<PathBuf> {
         let (dir, profile, library): (PathBuf, String, PathBuf) =
             serde_json::from_slice(&fs::read(&self.0).ok()?).ok()?;
-        (dir == of.dir && profile == of.profile && library.is_file()).then_some(library)
+        (dir == of.dir && profile == of.profile && of.has_built(&library)).then_some(library)
     }
 
     /// Without the note the next start asks cargo, so a failure here costs only time.

@@ -99,6 +99,10 @@ impl Catalog {
     }
 
     fn explain(&self, rest: &str, arguments: &JsonObject) -> Failure {
+        if ["tool", "close_current_action"].contains(&rest) {
+            let message = format!("{} has no workflow steps. If it should, `bothost check` says why not.", self.bot);
+            return Failure::new("No steps", message).detail("available", &self.behaviors);
+        }
         let [behavior, action] = NAMING.map(|field| arguments.get(field).and_then(Value::as_str));
         let (behavior, action) =
             split(rest, (behavior, action), &self.behaviors, self.actions_of(None).chain(["tool"]));

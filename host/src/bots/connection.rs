@@ -127,7 +127,7 @@ fn decode(Frame { head, body, .. }: Frame) -> Result<CallToolResult, Failure> {
             (result.structured_content, result.is_error) = (Some(data), Some(head == Head::Error));
             result
         }
-        Ok(Head::Image { mime_type }) => CallToolResult::success(vec![ContentBlock::image(body, mime_type)]),
+        Ok(Head::Image { mime_type, .. }) => CallToolResult::success(vec![ContentBlock::image(body, mime_type)]),
         _ => results::text(body),
     };
     if may_be_too_large && serde_json::to_vec(&result).is_ok_and(|json| json.len() + 256 > MESSAGE_BYTES) {
@@ -149,7 +149,7 @@ async fn read(mut frames: BufReader<ChildStdout>, pending: Arc<Lock<HashMap<u64,
 
 fn pass_on(event: Event, call: &Pending, context: &Context) {
     match event {
-        Event::Progress { done, total, message } => {
+        Event::Progress { done, total, message, .. } => {
             call.patience.renew();
             call.caller.progress(
                 done as f64,
@@ -157,7 +157,7 @@ fn pass_on(event: Event, call: &Pending, context: &Context) {
                 Some(message).filter(|text| !text.is_empty()),
             );
         }
-        Event::Log { level, message } => {
+        Event::Log { level, message, .. } => {
             message
                 .lines()
                 .for_each(|line| drop(context.log.push(&format!("[{}] {line}", format!("{level:?}").to_lowercase()))));

@@ -27,9 +27,19 @@ pub struct BotFolder {
 
 /// The bots in a bots folder, by name.
 pub fn find(bots_dir: &Path) -> io::Result<Vec<(String, PathBuf)>> {
+    Ok(visible(bots_dir)?.filter(|(_, dir)| is_bot(dir)).collect())
+}
+
+/// The folders that look like folder bots, and lack the config that would make them so.
+pub fn almost_bots(bots_dir: &Path) -> Vec<PathBuf> {
+    let dirs = visible(bots_dir).into_iter().flatten().map(|(_, dir)| dir);
+    dirs.filter(|dir| !is_bot(dir) && dir.join("behaviors").is_dir()).collect()
+}
+
+fn visible(bots_dir: &Path) -> io::Result<impl Iterator<Item = (String, PathBuf)>> {
     let named =
         fs::read_dir(bots_dir)?.flatten().map(|entry| (entry.file_name().to_string_lossy().into_owned(), entry.path()));
-    Ok(named.filter(|(name, dir)| !name.starts_with(['.', '_']) && is_bot(dir)).collect())
+    Ok(named.filter(|(name, _)| !name.starts_with(['.', '_'])))
 }
 
 fn is_bot(dir: &Path) -> bool {

@@ -27,7 +27,9 @@ pub async fn run(hub: &Arc<Hub>, tool: &str, arguments: JsonObject) -> anyhow::R
     terminal::start(&needed).await;
 
     let result = terminal::with_progress(async |caller| hub.call_tool(tool, arguments, caller).await).await;
-    let ServerResult::CallToolResult(result) = result.map_err(|error| anyhow!("{}", error.message))? else {
+    let ServerResult::CallToolResult(result) =
+        result.map_err(|error| anyhow!("{}", error.message.replace("list_tools shows", "`bothost list` shows")))?
+    else {
         return Ok(ExitCode::SUCCESS);
     };
     for block in &result.content {

@@ -5,7 +5,8 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use super::terminal;
-use crate::hub::Hub;
+use crate::bots::folder;
+use crate::hub::{Hub, Options};
 use crate::servers::ServerConnector;
 use crate::supervisor::Kind;
 
@@ -35,6 +36,13 @@ pub async fn run(hub: &Arc<Hub>) -> anyhow::Result<ExitCode> {
     // Bots share base actions, and would each warn of them.
     let mut seen = std::collections::HashSet::new();
     warnings.retain(|warning| seen.insert(warning.clone()));
+    let Options { project, sources, .. } = hub.options();
+    for dir in sources.bots_dirs(project).iter().flat_map(|dir| folder::almost_bots(dir)) {
+        warnings.push(format!(
+            "{}: has behaviors but is no bot; give it a bot_config.json, which may be just {{}}",
+            dir.display()
+        ));
+    }
     let tools = hub.table().listed_tools().count();
     if tools > TOOLS_THAT_ALL_CLIENTS_TAKE {
         warnings.push(format!("{tools} tools are listed, and some clients refuse more than {TOOLS_THAT_ALL_CLIENTS_TAKE}; serve with --tools compact"));
@@ -42,10 +50,9 @@ pub async fn run(hub: &Arc<Hub>) -> anyhow::Result<ExitCode> {
 
     warnings.iter().for_each(|warning| terminal::print(&format!("warning: {warning}")));
     errors.iter().for_each(|error| terminal::print(&format!("error: {error}")));
-    let count = |count: usize, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
     let [bots, servers, faults, warnings] =
         [(bots.len(), "bot"), (servers.len(), "server"), (errors.len(), "error"), (warnings.len(), "warning")]
-            .map(|(n, noun)| count(n, noun));
+            .map(|(n, noun)| terminal::count(n, noun));
     terminal::print(&format!("Checked {bots} and {servers}: {faults}, {warnings}"));
     Ok(if errors.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

@@ -15,7 +15,13 @@ pub async fn run(hub: &Arc<Hub>, json: bool) -> anyhow::Result<ExitCode> {
     for (server, member) in listing["servers"].as_array_mut().into_iter().flatten().zip(hub.members()) {
         let tools: Vec<_> = table.tools_of(&member).map(|entry| entry.name.as_str()).collect();
         let text = |key: &str| server[key].as_str().unwrap_or_default();
-        lines.push(format!("{} ({}): {}, {} tools", member.name(), text("kind"), text("status"), tools.len()));
+        lines.push(format!(
+            "{} ({}): {}, {}",
+            member.name(),
+            text("kind"),
+            text("status"),
+            terminal::count(tools.len(), "tool")
+        ));
         lines.extend(text("last_error").lines().map(|line| format!("  ! {line}")));
         lines.extend(tools.iter().map(|tool| format!("  {tool}")));
         server["tool_names"] = Value::from(tools);
@@ -23,10 +29,7 @@ pub async fn run(hub: &Arc<Hub>, json: bool) -> anyhow::Result<ExitCode> {
     if json {
         terminal::print(&format!("{listing:#}"));
     } else {
-        if lines.is_empty() {
-            lines.push("No bots or servers here. `bothost new NAME` creates a bot, and mcp.json lists servers.".into());
-        }
-        terminal::print(&lines.join("\n"));
+        lines.iter().for_each(|line| terminal::print(line));
         hub.problems().iter().for_each(|problem| eprintln!("error: {problem}"));
     }
     Ok(ExitCode::SUCCESS)

@@ -58,6 +58,7 @@ fn privately(
     on_runtime(Level::ERROR, async {
         let interrupted = platform::asked_to_exit()?;
         let hub = Hub::new(options);
+        terminal::note_if_empty(&hub);
         let outcome =
             tokio::select! { outcome = command(&hub) => outcome, () = interrupted => Ok(ExitCode::from(130)) };
         hub.shut_down().await;

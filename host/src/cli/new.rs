@@ -1,7 +1,7 @@
 //! `bothost new`.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, bail, ensure};
@@ -71,7 +71,25 @@ pub fn run(name: &str, is_folder: bool, places: &Places) -> anyhow::Result<ExitC
         "Created {}\n{next}\nIn a chat that is connected, {name}_restart_server loads it.",
         dir.display()
     ));
+    if let Some(manifest) = grasping_workspace(&bots_dir) {
+        eprintln!(
+            "note: {} finds its members by a pattern. If that covers {}, add the folder to its `exclude`.",
+            manifest.display(),
+            bots_dir.display()
+        );
+    }
     Ok(ExitCode::SUCCESS)
+}
+
+/// A cargo workspace whose `members` may take in the bots folder, and would then fail to load.
+fn grasping_workspace(bots_dir: &Path) -> Option<PathBuf> {
+    bots_dir.ancestors().find_map(|dir| {
+        let (manifest, below) = (dir.join("Cargo.toml"), bots_dir.strip_prefix(dir).ok()?.display());
+        let text = fs::read_to_string(&manifest).ok()?;
+        let members = text.split_once("members")?.1.split(']').next()?;
+        let grasps = members.contains("\"*") || members.contains(&format!("\"{below}/*"));
+        (grasps && !text.contains(&format!("\"{below}\""))).then_some(manifest)
+    })
 }
 
 fn create<'a>(dir: &Path, files: impl IntoIterator<Item = (String, &'a str)>) -> anyhow::Result<()> {

@@ -15,6 +15,7 @@ use crate::bots::BotConnector;
 use crate::bots::cargo::Crate;
 use crate::bots::folder::{self, BotFolder, Code};
 use crate::hub::Hub;
+use crate::platform::is_same_file;
 
 const CRATE_FILES: [&str; 8] =
     ["Cargo.toml", "Cargo.lock", "build.rs", "src", "target", "tests", "benches", "examples"];
@@ -26,6 +27,7 @@ pub async fn run(hub: &Arc<Hub>, name: &str, out: &Path) -> anyhow::Result<ExitC
     let dir = (&*connector as &dyn Any).downcast_ref::<BotConnector>().ok_or_else(no_such_bot)?.dir();
     let out = path::absolute(out)?;
     let packed = out.join(name);
+    ensure!(!is_same_file(&packed, dir), "{} is the bot itself; choose another --out", packed.display());
     ensure!(
         packed.symlink_metadata().is_err(),
         "{} already exists; delete it, or choose another --out",
@@ -42,7 +44,7 @@ pub async fn run(hub: &Arc<Hub>, name: &str, out: &Path) -> anyhow::Result<ExitC
             let release = Crate { dir: &source, profile: "release", context };
             let build = release.build(&["--config=profile.release.strip=true"]);
             let built = terminal::with_progress(async |caller| context.reporting_to(caller, build).await).await;
-            left_out.extend(if same(&source, dir) {
+            left_out.extend(if is_same_file(&source, dir) {
                 CRATE_FILES.map(|file| dir.join(file)).into()
             } else {
                 vec![source.clone()]
@@ -79,10 +81,6 @@ pub async fn run(hub: &Arc<Hub>, name: &str, out: &Path) -> anyhow::Result<ExitC
     Ok(ExitCode::SUCCESS)
 }
 
-fn same(a: &Path, b: &Path) -> bool {
-    a.canonicalize().is_ok_and(|a| b.canonicalize().is_ok_and(|b| a == b))
-}
-
 /// Links become what they lead to. Hidden files, such as `.env` and `.git`, are not shipped.
 fn copy_tree(from: &Path, to: &Path, left_out: &[path::PathBuf]) -> anyhow::Result<()> {
     let wanted = WalkDir::new(from).follow_links(true).into_iter().filter_entry(|entry| {
@@ -90,7 +88,7 @@ fn copy_tree(from: &Path, to: &Path, left_out: &[path::PathBuf]) -> anyhow::Resu
         entry.depth() == 0
             || !name.as_encoded_bytes().starts_with(b".")
                 && name != "__pycache__"
-                && !left_out.iter().any(|out| same(out, entry.path()))
+                && !left_out.iter().any(|out| is_same_file(out, entry.path()))
     });
     for entry in wanted {
         let entry = entry?;

@@ -10,11 +10,27 @@ use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
+use crate::hub::Hub;
 use crate::supervisor::{Caller, Client, Event, Member};
 
 /// Prints with a final line end. A reader that has had enough, such as `head`, is no error.
 pub fn print(text: &str) {
     let _ = writeln!(io::stdout(), "{}", text.strip_suffix('\n').unwrap_or(text));
+}
+
+/// "1 bot", "2 bots".
+pub fn count(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// Says where bothost looked, if it found nothing. The usual cause is the wrong folder.
+pub fn note_if_empty(hub: &Hub) {
+    if hub.members().is_empty() && hub.problems().is_empty() {
+        let project = hub.options().project.display();
+        eprintln!(
+            "The project {project} has no bots and no servers. Run this in the folder that has bots/ or mcp.json, or pass --project; `bothost new NAME` creates a bot."
+        );
+    }
 }
 
 /// Runs `work` with a caller whose progress is a spinner on a terminal, and lines elsewhere.

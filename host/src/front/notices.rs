@@ -43,9 +43,12 @@ pub async fn forward<F: Future>(
 
 /// Serves the questions and log messages that belong to no call.
 pub async fn attend(mut events: mpsc::Receiver<Box<Event>>, peer: Peer<RoleServer>) {
-    let serve = async |event: Box<Event>| match *event {
-        Event::Question(question, answer) => flight::ask(&peer, question, answer).await,
-        event => flight::tell(&peer, event, None).await,
+    let peer = &peer;
+    let serve = |event: Box<Event>| async move {
+        match *event {
+            Event::Question(question, answer) => flight::ask(peer, question, answer).await,
+            event => flight::tell(peer, event, None).await,
+        }
     };
-    futures::stream::poll_fn(|context| events.poll_recv(context)).for_each_concurrent(64, |event| serve(event)).await;
+    futures::stream::poll_fn(|context| events.poll_recv(context)).for_each_concurrent(64, serve).await;
 }

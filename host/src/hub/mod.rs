@@ -125,6 +125,10 @@ impl Hub {
         self.roster.lock().seats.get(name).filter(|seat| !seat.hidden).map(|seat| seat.member.clone())
     }
 
+    pub fn options(&self) -> &Options {
+        &self.options
+    }
+
     /// What the last scan found wrong with whole files and folders.
     pub fn problems(&self) -> Vec<String> {
         self.roster.lock().problems.clone()

@@ -10,6 +10,7 @@ use serde_json::{Map, Value};
 
 use super::entry::{Entry, field};
 use super::variables::Variables;
+use crate::platform::is_same_file;
 
 const ANCESTRY: &str = "BOTHOST_PARENT_CONFIGS";
 
@@ -66,8 +67,4 @@ pub fn is_served_above(file: &Path) -> bool {
 pub fn ancestry(file: Option<&Path>) -> (&'static str, OsString) {
     let above = env::var_os(ANCESTRY).unwrap_or_default();
     (ANCESTRY, env::join_paths(env::split_paths(&above).chain(file.map(Into::into))).unwrap_or(above))
-}
-
-fn is_same_file(a: &Path, b: &Path) -> bool {
-    a.canonicalize().is_ok_and(|a| b.canonicalize().is_ok_and(|b| a == b))
 }

@@ -129,7 +129,9 @@ impl Entry {
     }
 
     fn fill(&mut self, fields: &Fields, project: &Path) -> Result<(), String> {
-        let says = |key, flag: bool| fields.get(key).is_some_and(|value| *value == flag || *value == flag.to_string());
+        let says = |key, flag: bool| {
+            fields.get(key).is_some_and(|value| value.as_bool().or_else(|| value.as_str()?.parse().ok()) == Some(flag))
+        };
         self.disabled = says("disabled", true) || says("enabled", false);
         self.names_url = field(fields.object, &URL_KEYS).is_some();
         if let Some(prefix) = fields.text("prefix")? {

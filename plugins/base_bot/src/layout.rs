@@ -44,7 +44,7 @@ pub struct Part {
 
 /// The keys of a config, `instructions.json`, `behavior.json`, `action_config.json` or workflow entry.
 #[derive(Clone, Default, Deserialize)]
-#[serde(default, expecting = "an object such as {\"instructions\": [\"...\"]}")]
+#[serde(default, expecting = "an object")]
 pub struct Sheet {
     pub description: Value,
     pub goal: Value,
@@ -61,11 +61,39 @@ pub struct Sheet {
     trigger_words: Value,
 }
 
+impl Sheet {
+    pub const KEYS: [&str; 12] = [
+        "description",
+        "goal",
+        "inputs",
+        "outputs",
+        "instructions",
+        "templates",
+        "attach",
+        "behaviors",
+        "order",
+        "workflow",
+        "actions_workflow",
+        "trigger_words",
+    ];
+
+    fn from_json(json: Value) -> Result<Self, String> {
+        let Value::Object(fields) = json else {
+            return Err("expected an object such as {\"instructions\": [\"...\"]}".into());
+        };
+        Self::deserialize(Value::from_iter(fields.into_iter().map(|(key, value)| (key.to_lowercase(), value))))
+            .map_err(|error| error.to_string())
+    }
+}
+
 impl Part {
     fn read<'a>(sheets: impl IntoIterator<Item = Option<&'a Path>>, triggers: Option<&Path>) -> Result<Self, String> {
         let mut part = Self { triggers: triggers::read(triggers)?, ..Self::default() };
         for path in sheets.into_iter().flatten() {
-            part.add(files::read_as(path)?);
+            // Reading it again by type finds the line of a value that is wrong.
+            let locate =
+                |why| files::read_as::<Sheet>(path).err().unwrap_or_else(|| format!("{}: {why}", path.display()));
+            part.add(Sheet::from_json(files::read_json(path)?).map_err(locate)?);
             part.files.push(path.into());
         }
         part.files.extend(triggers.map(Into::into));
@@ -212,9 +240,14 @@ fn workflow_entries(behavior: &Part) -> Result<Option<Vec<(String, Sheet)>>, Str
     let named = |entry: &Value| {
         let sheet = match entry {
             Value::String(_) => Sheet { name: entry.clone(), ..Sheet::default() },
-            _ => Sheet::deserialize(entry).map_err(|error| fail(&error.to_string()))?,
+            _ => Sheet::from_json(entry.clone()).map_err(|why| fail(&why))?,
         };
-        let name = sheet.name.as_str().ok_or_else(|| fail("every action needs a \"name\""))?;
+        let name = sheet
+            .name
+            .as_str()
+            .map(str::trim)
+            .filter(|name| !name.is_empty())
+            .ok_or_else(|| fail("every action needs a \"name\""))?;
         Ok((name.to_owned(), sheet))
     };
     entries.iter().map(named).collect::<Result<_, String>>().map(Some)

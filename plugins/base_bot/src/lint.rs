@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use crate::layout::Layout;
+use crate::layout::{Layout, Sheet};
 use crate::{attachments, files, placeholders};
 
 pub fn warnings(layout: &Layout) -> Vec<String> {
@@ -15,7 +15,10 @@ pub fn warnings(layout: &Layout) -> Vec<String> {
     for behavior in &layout.behaviors {
         let place = behavior.folder.as_ref().map_or(&layout.dir, |folder| &folder.path).display();
         if behavior.actions.is_empty() {
-            let fix = "add base actions, or \"actions_workflow\" in its behavior.json";
+            let fix = match behavior.folder {
+                Some(_) => "add base actions, or \"actions_workflow\" in its behavior.json",
+                None => "the config lists it, and behaviors/ has no folder of that name",
+            };
             warnings.push(format!("{place}: the behavior {} has no actions; {fix}", behavior.name));
         }
         instruction_files.extend(&behavior.own.files);
@@ -27,12 +30,30 @@ pub fn warnings(layout: &Layout) -> Vec<String> {
             }
         }
         for file in attachments::unattached(layout, behavior).unwrap_or_default() {
-            let fix = "add it to an action's \"attach\", or move it into a folder named disabled";
+            let fix =
+                "if it or its folder is misspelt, rename it; else list it in \"attach\", or move it under disabled/";
             warnings.push(format!("{}: no action attaches this file; {fix}", file.path.display()));
         }
     }
-    warnings.extend(instruction_files.into_iter().filter_map(|path| unfilled(path)));
+    warnings.extend(instruction_files.into_iter().flat_map(|path| misspelt(path).into_iter().chain(unfilled(path))));
     warnings
+}
+
+/// Unknown keys are ignored, so a slip of the hand would lose its text without a word.
+fn misspelt(path: &Path) -> Vec<String> {
+    let (Ok(json), Ok(text)) = (files::read_json(path), files::read_text(path)) else { return Vec::new() };
+    let workflow = json["actions_workflow"].get("actions").unwrap_or(&json["actions_workflow"]);
+    let objects = workflow.as_array().into_iter().flatten().chain([&json]).filter_map(|sheet| sheet.as_object());
+    let warn = |key: &String| {
+        let distance = |known: &str| strsim::damerau_levenshtein(&key.to_lowercase(), known);
+        let meant = Sheet::KEYS
+            .into_iter()
+            .min_by_key(|known| distance(known))
+            .filter(|known| (1..=1 + known.len() / 10).contains(&distance(known)))?;
+        let line = text.lines().position(|line| line.contains(&format!("\"{key}\"")))? + 1;
+        Some(format!("{}:{line}: the key \"{key}\" is ignored; write \"{meant}\" if that is meant", path.display()))
+    };
+    objects.flat_map(|object| object.keys()).filter_map(warn).collect()
 }
 
 fn unfilled(path: &Path) -> Option<String> {

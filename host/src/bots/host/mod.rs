@@ -52,6 +52,7 @@ pub fn run() -> anyhow::Result<ExitCode> {
     if output.write_all(&first.or_else(too_large).unwrap_or_default()).is_ok()
         && let Ok(bot) = &created
     {
+        platform::release_free_memory();
         Workers::new(bot, &input, output, &running).serve();
     }
     drop(created);

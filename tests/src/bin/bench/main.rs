@@ -13,7 +13,9 @@ use std::time::Instant;
 
 use bothost_tests::built::repository;
 
-const SECTIONS: [(&str, fn(&subjects::Subjects)); 8] = [
+type Section = fn(&subjects::Subjects);
+
+const SECTIONS: [(&str, Section); 8] = [
     ("latency", calls::latency),
     ("throughput", calls::throughput),
     ("launch", lifecycle::launch),
